@@ -1,0 +1,1 @@
+"""Files and pipes to blocks of samples, and back."""

@@ -1,0 +1,1 @@
+"""From inputs to outputs: naming, resuming, and local or Dask workers."""

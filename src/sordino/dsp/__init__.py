@@ -1,0 +1,1 @@
+"""Signal-processing maths, with no files and no models."""

@@ -1,0 +1,1 @@
+"""The estimators, their priors, the enhancer and its stream."""

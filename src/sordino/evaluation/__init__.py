@@ -1,0 +1,1 @@
+"""Mixing, measures and the report."""

@@ -1,0 +1,1 @@
+"""Finding, downloading, caching and storing model files."""

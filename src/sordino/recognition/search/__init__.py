@@ -1,0 +1,1 @@
+"""Beam searches: scores and a language model in, timed words out."""
