@@ -1,0 +1,115 @@
+"""The learned estimator: causal for live audio, and looking both ways within chunks for files."""
+
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from sordino.arrays import Complexes, Floats
+from sordino.dsp.stft import Framing
+from sordino.enhancement.estimator import Estimate, EstimatorStream
+from sordino.enhancement.neural_model import FRAMING, SHIPPED_MODEL, NeuralEstimate, NeuralModel
+
+CHUNK_FRAMES = 1024
+"""Frames answered by one run of the network: 16 s."""
+CONTEXT_FRAMES = 64
+"""Frames that the two-way network also hears on each side of a chunk, so that neighbours agree where they meet."""
+
+
+class NeuralEstimator:
+    """`model` is a file from `sordino train enhancer`, by default the shipped one.
+
+    Results depend neither on how a stream is cut into blocks nor on `threads`, the number of chunks worked on at once.
+    """
+
+    def __init__(self, model: Path | None = None, *, live: bool = False, threads: int = 1) -> None:
+        self._model = NeuralModel(model or SHIPPED_MODEL, live=live)
+        self._live = live
+        self._threads = threads
+
+    @property
+    def framing(self) -> Framing:
+        return FRAMING
+
+    @property
+    def lookahead_frames(self) -> int:
+        if self._live:
+            return 0
+        return (1 + _backlog(self._threads)) * CHUNK_FRAMES + CONTEXT_FRAMES
+
+    def stream(self) -> EstimatorStream:
+        return _LiveStream(self._model) if self._live else _ChunkedStream(self._model, self._threads)
+
+
+def _backlog(threads: int) -> int:
+    """Chunks left with the workers while the caller reads and writes: one more than they are, so that none idles."""
+    return threads + 1 if threads > 1 else 0
+
+
+def _power(spectra: Complexes) -> Floats:
+    """(channels, frames, bins) to (frames, bins). Powers are averaged, since channels out of phase would cancel."""
+    power = np.square(np.abs(spectra), dtype=np.float32)
+    return np.asarray(power[0] if len(power) == 1 else power.mean(axis=0))
+
+
+class _LiveStream:
+    def __init__(self, model: NeuralModel) -> None:
+        self._model = model
+        self._state = model.initial_state
+
+    def push(self, spectra: Complexes) -> list[Estimate]:
+        estimates: list[Estimate] = []
+        for start in range(0, spectra.shape[1], CHUNK_FRAMES):
+            estimate, self._state = self._model.run(_power(spectra[:, start : start + CHUNK_FRAMES]), self._state)
+            estimates.append(estimate)
+        return estimates
+
+    def flush(self) -> list[Estimate]:
+        return []
+
+
+class _ChunkedStream:
+    def __init__(self, model: NeuralModel, threads: int) -> None:
+        self._model = model
+        self._workers = ThreadPoolExecutor(threads) if threads > 1 else None
+        self._backlog = _backlog(threads)
+        self._running: deque[Future[NeuralEstimate]] = deque()
+        self._blocks: list[Floats] = []
+        self._past_frames = 0  # Leading frames of `_blocks` that are answered already and stay as context.
+        self._new_frames = 0
+
+    def push(self, spectra: Complexes) -> list[Estimate]:
+        if spectra.shape[1]:
+            self._blocks.append(_power(spectra))
+            self._new_frames += spectra.shape[1]
+        while self._new_frames > CHUNK_FRAMES + CONTEXT_FRAMES:
+            self._start(CHUNK_FRAMES)
+        return self._collect(leave=self._backlog)
+
+    def flush(self) -> list[Estimate]:
+        if self._new_frames:
+            self._start(self._new_frames)
+        estimates = self._collect(leave=0)
+        if self._workers:
+            self._workers.shutdown()
+        return estimates
+
+    def _start(self, frames: int) -> None:
+        power = self._blocks[0] if len(self._blocks) == 1 else np.concatenate(self._blocks)
+        wanted = slice(self._past_frames, self._past_frames + frames)
+
+        def estimate() -> NeuralEstimate:
+            return self._model.run(power[: wanted.stop + CONTEXT_FRAMES], self._model.initial_state)[0][wanted]
+
+        if self._workers:
+            self._running.append(self._workers.submit(estimate))
+        else:
+            self._running.append(Future())
+            self._running[-1].set_result(estimate())
+        self._blocks = [power[wanted.stop - CONTEXT_FRAMES :]]
+        self._past_frames = CONTEXT_FRAMES
+        self._new_frames -= frames
+
+    def _collect(self, leave: int) -> list[Estimate]:
+        return [self._running.popleft().result() for _ in range(len(self._running) - leave)]
