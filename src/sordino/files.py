@@ -1,11 +1,15 @@
 """Reading users' text files, and writing outputs that appear whole or not at all."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sordino.errors import SordinoError
+
+STANDARD_STREAM = Path("-")
+"""Standard input where an input is expected, standard output where an output is."""
 
 
 def read_lines(path: Path) -> list[str]:
@@ -18,13 +22,34 @@ def read_lines(path: Path) -> list[str]:
         raise SordinoError(f"{path}: {error.strerror}") from error
 
 
+def _partial_stem(path: Path) -> str:
+    # A checksum, because the name itself may be as long as the file system allows.
+    return f".sordino-{zlib.crc32(os.fsencode(path.name)):08x}"
+
+
 @contextmanager
 def atomic_output(path: Path) -> Iterator[Path]:
     """Yield a hidden path beside `path` to write to; it becomes `path` if the block ends without an error."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    if path.exists() and not path.is_file():
+        raise SordinoError(f"{path}: not a regular file; name a file to write")
+    partial = path.with_name(f"{_partial_stem(path)}.{os.urandom(4).hex()}.partial")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield partial
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())  # or a power cut could leave an empty file that a second run takes as done
         partial.replace(path)
+    except OSError as error:
+        raise SordinoError(f"{path}: cannot be written ({error.strerror}); make room or write elsewhere") from error
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
+
+
+def remove_partials(paths: Iterable[Path]) -> None:
+    """Delete what killed writers left behind of those of these outputs that are now complete."""
+    stems = {path.with_name(_partial_stem(path)) for path in paths if os.path.isfile(path)}  # noqa: PTH113
+    for folder in {stem.parent for stem in stems}:
+        for partial in folder.glob(".sordino-*.partial"):
+            if partial.with_suffix("").with_suffix("") in stems:
+                partial.unlink(missing_ok=True)

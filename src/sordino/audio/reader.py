@@ -1,0 +1,144 @@
+"""Opening any recording: a file, a named pipe or standard input."""
+
+import io
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import soundfile
+
+from sordino.arrays import Array, Floats
+from sordino.audio import wav
+from sordino.audio.formats import RAW_SUFFIXES
+from sordino.audio.pcm import SNDFILE_SUBTYPES, PcmFormat
+from sordino.audio.samples import resample
+from sordino.audio.source import BLOCK_VALUES, AudioFault, AudioSource, cut_short, unreadable
+from sordino.errors import SordinoError
+from sordino.files import STANDARD_STREAM
+
+# MP3 is left to FFmpeg: libsndfile stops at an estimated length when a file states none.
+_SNDFILE_SIGNATURES = (b"fLaC", b"OggS", b"FORM", b"NIST", b".snd", b"caff", b"riff", *wav.SIGNATURES)
+_ENCODINGS = {subtype: encoding for encoding, subtype in SNDFILE_SUBTYPES.items()} | {"PCM_S8": "u8"}
+_LARGEST_OGG_PAGE = 65_307
+
+
+@contextmanager
+def open_audio(path: Path, raw: PcmFormat | None = None) -> Iterator[AudioSource]:
+    """Open a recording, whatever its name says it is. `-` is standard input; `raw` describes headerless samples."""
+    with ExitStack() as stack:
+        try:
+            source = _open(path, raw, stack)
+        except (AudioFault, SordinoError, OSError) as error:
+            raise unreadable(path, error) from error
+        yield source
+
+
+def read_audio(path: Path, raw: PcmFormat | None = None) -> tuple[Floats, int]:
+    """A whole recording as float32 (samples, channels), and its rate."""
+    with open_audio(path, raw) as source:
+        return np.concatenate([np.zeros((0, source.channels), np.float32), *source.blocks()]), source.rate_hz
+
+
+def read_mono(path: Path, rate_hz: int) -> Floats:
+    """A whole recording as float32 (samples,) at this rate, its channels averaged."""
+    samples, file_rate_hz = read_audio(path)
+    return resample(samples.mean(axis=1), file_rate_hz, rate_hz)
+
+
+def _open(path: Path, raw: PcmFormat | None, stack: ExitStack) -> AudioSource:
+    is_pipe = path == STANDARD_STREAM or not path.is_file()
+    stream = cast(
+        io.BufferedReader, sys.stdin.buffer if path == STANDARD_STREAM else stack.enter_context(path.open("rb"))
+    )
+    if raw is not None:
+        length = None if is_pipe else path.stat().st_size // raw.frame_bytes
+        return AudioSource(path, raw, "raw", _pcm_blocks(stream, raw, None), length, is_pipe=is_pipe)
+    signature = stream.read(12)
+    if not signature:
+        raise AudioFault("empty (0 bytes); check the program that made it")
+    if signature.startswith(wav.SIGNATURES) and signature.endswith(b"WAVE"):
+        header = wav.read_header(stream, signature)
+        if not is_pipe:
+            wav.inspect_rest(stream, header)
+        if not header.compressed:
+            length = None if header.data_bytes is None else header.data_bytes // header.pcm.frame_bytes
+            source = AudioSource(path, header.pcm, "wav", _pcm_blocks(stream, header.pcm, length), length, True)
+            source.is_pipe, source.channel_mask, source.wav_chunks = is_pipe, header.channel_mask, header.chunks
+            return source
+        if is_pipe:
+            raise AudioFault("compressed WAV cannot be read from a pipe; name the file, or send PCM")
+    elif path.suffix.lower() in RAW_SUFFIXES:
+        raise AudioFault("raw samples have no header; describe them with --raw RATE,CHANNELS,ENCODING")
+    if not is_pipe and signature.startswith(_SNDFILE_SIGNATURES):
+        chained = signature.startswith(b"OggS") and _check_ogg(stream)
+        if not chained and (opened := _open_sndfile(path, stack)):
+            return opened
+    from sordino.audio.demuxer import open_container
+
+    return open_container(path, stack, (signature, stream) if is_pipe else None)
+
+
+def _pcm_blocks(stream: io.BufferedReader, pcm: PcmFormat, length: int | None) -> Iterator[Array]:
+    done, pending = 0, b""
+    while length is None or done < length:
+        wanted = BLOCK_VALUES // pcm.channels if length is None else min(BLOCK_VALUES // pcm.channels, length - done)
+        if not (data := stream.read1(wanted * pcm.frame_bytes - len(pending))):
+            if length is not None:
+                raise cut_short(done, length, pcm.rate_hz)
+            return
+        pending += data
+        if count := len(pending) // pcm.frame_bytes:
+            yield pcm.decode(pending[: count * pcm.frame_bytes])
+            done, pending = done + count, pending[count * pcm.frame_bytes :]
+
+
+def _check_ogg(file: io.BufferedReader) -> bool:
+    """Refuse a file that ends inside a page. True if it has several streams: libsndfile would read only the first."""
+    file.seek(14)
+    first_serial = file.read(4)
+    file.seek(max(0, file.seek(0, io.SEEK_END) - _LARGEST_OGG_PAGE))
+    tail = file.read()
+    page = tail[tail.rfind(b"OggS\0") :]
+    if len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]]):
+        raise AudioFault("truncated: it ends inside an Ogg page; copy it again, or save it anew from an audio editor")
+    return page[14:18] != first_serial
+
+
+def _open_sndfile(path: Path, stack: ExitStack) -> AudioSource | None:
+    """None for what only FFmpeg reads, such as shortened SPHERE, or FLAC of unstated length."""
+    try:
+        file = stack.enter_context(soundfile.SoundFile(bytes(path) if sys.platform != "win32" else path))
+    except soundfile.LibsndfileError:
+        return None
+    if file.frames >= 1 << 62:
+        return None
+    pcm = PcmFormat(file.samplerate, file.channels, _ENCODINGS.get(file.subtype, "s16"))
+    # libsndfile shortens the stated length to what is there, and says so only in its log.
+    sizes = re.search(r"(?:SSND|Data Size|data|riff) *: (\d+) \(should be (\d+)\)", file.extra_info)
+    if sizes and int(sizes[2]) < int(sizes[1]) < 0x7F000000:
+        raise cut_short(file.frames, file.frames * int(sizes[1]) / max(int(sizes[2]), 1), pcm.rate_hz)
+    if file.format == "NIST":
+        with path.open("rb") as header:
+            stated = re.search(rb"sample_count -i (\d+)", header.read(1024))
+        if stated and int(stated[1]) > file.frames:
+            raise cut_short(file.frames, int(stated[1]), pcm.rate_hz)
+    return AudioSource(path, pcm, file.format.lower(), _sndfile_blocks(file), file.frames, True, file.subtype.lower())
+
+
+def _sndfile_blocks(file: soundfile.SoundFile) -> Iterator[Array]:
+    done = 0
+    while done < file.frames:
+        try:
+            block = file.read(min(BLOCK_VALUES // file.channels, file.frames - done), "float32", always_2d=True)
+        except soundfile.LibsndfileError as error:
+            raise AudioFault(
+                f"truncated or damaged after {done / file.samplerate:.1f} s ({error.error_string}); copy it again"
+            ) from error
+        if not len(block):
+            raise cut_short(done, file.frames, file.samplerate)
+        done += len(block)
+        yield block

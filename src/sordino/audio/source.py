@@ -1,0 +1,69 @@
+"""What every reader returns: a description of a recording, and its samples in blocks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from sordino.arrays import Array, Floats
+from sordino.audio.pcm import PcmFormat
+from sordino.audio.samples import to_float32
+from sordino.errors import SordinoError
+from sordino.files import STANDARD_STREAM
+
+BLOCK_VALUES = 1 << 17
+"""Samples times channels in a block."""
+
+
+class AudioFault(Exception):
+    """The cause and remedy for a recording that cannot be read; the reader adds the file's name."""
+
+
+def cut_short(found_samples: float, stated_samples: float, rate_hz: int) -> AudioFault:
+    return AudioFault(
+        f"truncated or damaged: it holds {found_samples / rate_hz:.3f} s of the {stated_samples / rate_hz:.3f} s"
+        " that its header states; copy it again, or save what is left with an audio editor"
+    )
+
+
+def unreadable(path: Path, error: Exception) -> SordinoError:
+    name = "standard input" if path == STANDARD_STREAM else path
+    return SordinoError(f"{name}: {getattr(error, 'strerror', None) or error}")
+
+
+@dataclass
+class AudioSource:
+    path: Path
+    pcm: PcmFormat
+    container: str
+    """`wav`, `raw`, or the name that libsndfile or FFmpeg has for it, in lower case."""
+    decoded: Iterator[Array]
+    length: int | None = None
+    """Samples in each channel, if known before reading."""
+    exact_length: bool = False
+    codec: str = "pcm"
+    is_pipe: bool = False
+    start_seconds: float = 0.0
+    """The time of the first sample on the container's clock, which the picture shares."""
+    channel_mask: int = 0
+    wav_chunks: bytes = b""
+    """Tags, markers and broadcast data, as they stand in a WAV file."""
+
+    @property
+    def rate_hz(self) -> int:
+        return self.pcm.rate_hz
+
+    @property
+    def channels(self) -> int:
+        return self.pcm.channels
+
+    @property
+    def seconds(self) -> float | None:
+        return None if self.length is None else self.length / self.rate_hz
+
+    def blocks(self) -> Iterator[Floats]:
+        """Finite float32 (samples, channels), once. A pipe's blocks hold what has arrived. Damage is an error."""
+        try:
+            for block in self.decoded:
+                yield to_float32(block)
+        except (AudioFault, SordinoError, OSError) as error:
+            raise unreadable(self.path, error) from error

@@ -1,0 +1,128 @@
+"""Writing a recording in blocks, as like its source as the output's format allows."""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import soundfile
+
+from sordino.arrays import Floats
+from sordino.audio import wav
+from sordino.audio.formats import CONTAINERS, RAW_SUFFIXES, SNDFILE_FORMATS, WAV_SUFFIXES, check_writable
+from sordino.audio.pcm import SAMPLE_BYTES, SNDFILE_SUBTYPES, PcmFormat
+from sordino.audio.samples import quantize
+from sordino.audio.source import BLOCK_VALUES, AudioSource
+from sordino.errors import SordinoError
+from sordino.files import STANDARD_STREAM, atomic_output
+
+
+def write_audio(path: Path, samples: Floats, rate_hz: int, encoding: str = "s16") -> None:
+    """Write a whole (n,) or (n, channels) recording in the format that its name gives."""
+    samples = samples[:, None] if samples.ndim == 1 else samples
+    pcm = PcmFormat(rate_hz, samples.shape[1], encoding)
+    write_blocks(path, [samples], AudioSource(path, pcm, "wav", iter(()), len(samples), True, is_pipe=True))
+
+
+def write_blocks(path: Path, blocks: Iterable[Floats], like: AudioSource) -> None:
+    """Write (samples, channels) blocks with the rate, bit depth, tags and picture of `like`, whole or not at all.
+
+    `-` is standard output. It takes WAV, or raw samples if `like` is raw, and each block is sent at once.
+    """
+    check_writable(path)
+    suffix = path.suffix.lower()
+    if path == STANDARD_STREAM:
+        write = _write_samples if like.container == "raw" else _write_wav
+        write(sys.stdout.buffer, blocks, like)
+        return
+    with atomic_output(path) as partial:
+        if suffix in WAV_SUFFIXES or suffix in RAW_SUFFIXES:
+            with partial.open("wb") as file:
+                (_write_samples if suffix in RAW_SUFFIXES else _write_wav)(file, blocks, like)
+        # FFmpeg's wheels have no good Vorbis encoder, so an Ogg file is libsndfile's unless it is Opus or FLAC.
+        elif suffix in SNDFILE_FORMATS and like.codec not in CONTAINERS.get(suffix, ()):
+            _write_sndfile(path, partial, blocks, like)
+        else:
+            from sordino.audio.muxer import write_container
+
+            muxer, *codecs = CONTAINERS[suffix]
+            codec = "pcm" if like.codec.startswith("pcm") and like.container != "wav" else like.codec
+            write_container(path, partial, blocks, like, muxer, codec if codec in codecs else codecs[0])
+
+
+def _tags(source: AudioSource) -> dict[str, str]:
+    if source.is_pipe or source.container == "raw":
+        return {}
+    from sordino.audio.demuxer import read_tags
+
+    return read_tags(source.path)
+
+
+def _write_samples(file: BinaryIO, blocks: Iterable[Floats], like: AudioSource) -> int:
+    length = 0
+    for block in blocks:
+        file.write(like.pcm.encode(block))
+        file.flush()
+        length += len(block)
+    return length
+
+
+def _write_wav(file: BinaryIO, blocks: Iterable[Floats], like: AudioSource) -> None:
+    pcm = replace(like.pcm, big_endian=False)
+    chunks = like.wav_chunks if like.container == "wav" else wav.info_chunk(_tags(like))
+    stated = like.length if like.exact_length else None
+    may_grow = stated is None or stated * pcm.frame_bytes > wav.LARGEST_RIFF_BYTES // 2
+    file.write(wav.build_header(pcm, stated, like.channel_mask, chunks, may_grow=may_grow))
+    length = _write_samples(file, blocks, replace(like, pcm=pcm))
+    rewinds = file is not sys.stdout.buffer
+    if rewinds or stated is not None:
+        file.write(bytes(length * pcm.frame_bytes % 2))
+    if rewinds:
+        file.seek(0)
+        file.write(wav.build_header(pcm, length, like.channel_mask, chunks, may_grow=may_grow))
+    file.flush()
+
+
+def _write_sndfile(path: Path, partial: Path, blocks: Iterable[Floats], like: AudioSource) -> None:
+    name = SNDFILE_FORMATS[path.suffix.lower()]
+    subtypes = (SNDFILE_SUBTYPES[like.pcm.encoding], "PCM_S8" if like.pcm.encoding == "u8" else "PCM_32", "VORBIS")
+    subtype = next(subtype for subtype in subtypes if soundfile.check_format(name, subtype))
+    bits = 16 if subtype.endswith("LAW") else min(8 * SAMPLE_BYTES[like.pcm.encoding], 32)
+    if subtype == "VORBIS" and like.rate_hz > 192_000:
+        raise SordinoError(f"{path}: Vorbis cannot hold {like.rate_hz} Hz; write .wav or .flac")
+    try:
+        with (
+            partial.open("w+b") as raw,
+            soundfile.SoundFile(raw.fileno(), "w", like.rate_hz, like.channels, subtype, None, name, False) as file,
+        ):
+            if name in ("AIFF", "CAF", "OGG"):
+                _copy_tags(file, _tags(like))
+            step = BLOCK_VALUES // like.channels  # libvorbis puts a whole write on the stack
+            for piece in (block[start : start + step] for block in blocks for start in range(0, len(block), step)):
+                if subtype in ("VORBIS", "FLOAT", "DOUBLE"):
+                    file.write(piece)
+                else:
+                    file.write(quantize(piece, bits, np.dtype(np.int32)) << (32 - bits))
+    except soundfile.LibsndfileError as error:
+        raise OSError(None, error.error_string.rstrip(".")) from error
+    if subtype == "VORBIS":
+        _check_complete(partial, file.frames)
+
+
+def _copy_tags(file: soundfile.SoundFile, tags: dict[str, str]) -> None:
+    for name, value in tags.items():
+        name = {"track": "tracknumber", "author": "artist"}.get(name, name)
+        if value and name in "title artist album comment date genre copyright license tracknumber".split():  # noqa: SIM905
+            setattr(file, name, value)
+
+
+def _check_complete(partial: Path, length: int) -> None:
+    """libsndfile does not report a failed write of an Ogg page."""
+    try:
+        complete = length == 0 or soundfile.info(partial).frames == length
+    except soundfile.LibsndfileError:
+        complete = False
+    if not complete:
+        raise OSError(None, "only part of it reached the disk")

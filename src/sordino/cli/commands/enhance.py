@@ -1,0 +1,61 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from sordino.audio.folders import AUDIO_SUFFIXES
+from sordino.audio.formats import RAW_SUFFIXES, WRITABLE_SUFFIXES, check_writable
+from sordino.batch.enhance import EnhanceJob
+from sordino.batch.plan import plan_tasks
+from sordino.cli.batch import run_plan
+from sordino.cli.options import Cluster, Inputs, Jobs, Overwrite, Raw
+from sordino.enhancement.methods import METHODS, check_method
+from sordino.errors import UsageError
+from sordino.files import STANDARD_STREAM
+
+
+def command(
+    inputs: Inputs,
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="OUTPUT", help="A file, a folder, or -.  [default: NAME.clean.EXT]"),
+    ] = None,
+    method: Annotated[str, Option(metavar="|".join(METHODS), help="The estimator.")] = "neural",
+    max_reduction: Annotated[
+        float | None,
+        Option(metavar="DB", help="The most that any sound is lowered; 0 returns the input.  [default: by method]"),
+    ] = None,
+    noise: Annotated[Path | None, Option(metavar="FILE", help="A sample of the noise alone.")] = None,
+    model: Annotated[Path | None, Option(metavar="FILE", help="From 'train enhancer' or 'train prior'.")] = None,
+    live: Annotated[bool, Option("--live", help="Use no later audio, and write each block at once.")] = False,
+    raw: Raw = None,
+    jobs: Jobs = None,
+    overwrite: Overwrite = False,
+    cluster: Cluster = None,
+) -> None:
+    """Remove the noise from recordings of speech."""
+    check_method(method)
+    plan = plan_tasks(
+        inputs,
+        output,
+        lambda source: source.suffix if source.suffix.lower() in WRITABLE_SUFFIXES else ".wav",
+        overwrite=overwrite,
+        searched_suffixes=RAW_SUFFIXES if raw else AUDIO_SUFFIXES,
+    )
+    for task in plan.tasks:
+        check_writable(task.output)
+        if task.output == STANDARD_STREAM and (plan.is_batch or cluster):
+            raise UsageError("standard output takes one recording, cleaned on this machine; name a folder with -o")
+        if task.output == STANDARD_STREAM and sys.stdout.isatty():
+            raise UsageError("audio is not written to a terminal; name a file with -o, or pipe it to a program")
+        if noise and noise.is_file() and task.output.is_file() and noise.samefile(task.output):
+            raise UsageError(f"{noise}: this is an input, which is never overwritten; choose another output")
+    options = {
+        "method": method,
+        "max_reduction": max_reduction,
+        "noise": noise and noise.absolute(),
+        "model": model and model.absolute(),
+        "live": live,
+    }
+    run_plan(EnhanceJob(options, raw), plan, jobs=jobs, cluster=cluster)

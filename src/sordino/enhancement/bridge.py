@@ -1,0 +1,75 @@
+"""Using an estimator on audio at another rate than its own, without resampling."""
+
+import numpy as np
+
+from sordino.arrays import Complexes, Floats
+from sordino.dsp.stft import Framing, mean_power
+
+_TREBLE_BAND_HZ = 1000
+_SMOOTHING_SECONDS = 0.064
+_HISS_SECONDS = 1.5
+# The least of many smoothed powers lies below their mean; this restores the mean, and a margin for its spread.
+_HISS_MARGIN = 2.0
+_LEAST_STEADY_GAIN = 0.1
+
+
+class Bridge:
+    """Hands the estimator the bins that it knows, and spreads its gain over the bins that the audio has."""
+
+    def __init__(self, own: Framing, rate_hz: int) -> None:
+        self.framing = own.at_rate(rate_hz)
+        self._own = own
+        self._treble = _Treble(self.framing, own.bins) if self.framing.bins > own.bins else None
+
+    def to_estimator(self, spectra: Complexes) -> Complexes:
+        """(channels, frames, bins) to the estimator's bins: cut off, or filled up with zeros."""
+        missing = self._own.bins - self.framing.bins
+        if missing <= 0:
+            return spectra[..., : self._own.bins]
+        return np.concatenate([spectra, np.zeros((*spectra.shape[:2], missing), spectra.dtype)], axis=2)
+
+    def from_estimator(self, gain: Floats, spectra: Complexes) -> Floats:
+        """The estimator's gain for these spectra, as (frames, the audio's bins)."""
+        if self._treble is None:
+            return gain[:, : self.framing.bins]
+        return np.concatenate([gain, self._treble.gains(gain, mean_power(spectra))], axis=1)
+
+
+class _Treble:
+    """The gain above the estimator's band.
+
+    Steady hiss is taken off each band by its own level. Whatever more the estimator takes off the top of its band
+    than steady noise would explain, such as a click, is taken off the treble too.
+    """
+
+    def __init__(self, framing: Framing, known_bins: int) -> None:
+        hop_seconds = framing.hop / framing.rate_hz
+        width = round(_TREBLE_BAND_HZ * framing.fft_size / framing.rate_hz)
+        self._top = slice(known_bins * 5 // 8, known_bins)
+        self._starts = np.r_[self._top.start, known_bins : max(framing.bins - width // 2, known_bins + 1) : width]
+        self._widths = np.diff(np.r_[self._starts[1:], framing.bins])
+        self._smoothing_frames = round(_SMOOTHING_SECONDS / hop_seconds)
+        self._hiss_frames = round(_HISS_SECONDS / hop_seconds)
+        self._recent = np.zeros((self._smoothing_frames - 1, len(self._starts)), np.float32)
+        self._history = np.zeros((self._hiss_frames - 1, len(self._starts)), np.float32)
+
+    def gains(self, gain: Floats, power: Floats) -> Floats:
+        count = len(power)
+        bands = np.add.reduceat(power, self._starts, axis=1) + np.float32(1e-30)
+        recent = np.concatenate([self._recent, bands])
+        smoothed = sum(recent[lag : lag + count] for lag in range(self._smoothing_frames)) / self._smoothing_frames
+        history = np.concatenate([self._history, smoothed])
+        self._recent, self._history = recent[count:], history[count:]
+        hiss = _HISS_MARGIN * _sliding_minimum(history, self._hiss_frames)
+        steady = np.sqrt(np.maximum(1 - hiss / np.maximum(bands, hiss), _LEAST_STEADY_GAIN**2))
+        carried = np.sqrt((np.square(gain[:, self._top]) * power[:, self._top]).sum(axis=1) / bands[:, 0])
+        return np.repeat(steady[:, 1:] * np.minimum(carried / steady[:, 0], 1)[:, None], self._widths, axis=1)
+
+
+def _sliding_minimum(values: Floats, length: int) -> Floats:
+    """The minimum of every `length` consecutive rows, by doubling the span."""
+    span = 1
+    while span < length:
+        step = min(span, length - span)
+        values, span = np.minimum(values[step:], values[:-step]), span + step
+    return values

@@ -1,0 +1,122 @@
+"""Cleaning arrays, files and live streams."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sordino.arrays import Array, Floats
+from sordino.audio.pcm import PcmFormat
+from sordino.audio.reader import open_audio, read_audio
+from sordino.audio.samples import check_rate, from_float32, resample, to_float32
+from sordino.audio.source import BLOCK_VALUES
+from sordino.audio.writer import write_blocks
+from sordino.cores import thread_count
+from sordino.enhancement.estimator import Estimator
+from sordino.enhancement.methods import DEFAULT_REDUCTION_DB, check_method, load_estimator
+from sordino.enhancement.stream import EnhancerStream, Pipeline
+from sordino.errors import UsageError
+
+PathLike = str | os.PathLike[str]
+
+
+class Enhancer:
+    """Holds a method and its model for any number of recordings. Safe to share between threads.
+
+    max_reduction: the most that any sound is lowered, in dB; 0 returns the input.
+    noise: a sample of the noise alone, as a file or as an array at the recording's rate.
+    model: a file from `sordino train enhancer` or `sordino train prior`, as the method needs.
+    live: use no later audio than a stream would have.
+    jobs: threads for one recording; by default one for each core.
+    """
+
+    def __init__(
+        self,
+        method: str = "neural",
+        *,
+        max_reduction: float | None = None,
+        noise: PathLike | Array | None = None,
+        model: PathLike | None = None,
+        live: bool = False,
+        jobs: int | None = None,
+    ) -> None:
+        check_method(method)
+        reduction_db = DEFAULT_REDUCTION_DB[method] if max_reduction is None else max_reduction
+        if not reduction_db >= 0:
+            raise UsageError(f"a maximum reduction of {max_reduction} dB is not possible; give 0 or more")
+        self._method, self._live, self._threads = method, live, thread_count(jobs)
+        self._floor = 10 ** (-reduction_db / 20)
+        self._model = None if model is None else Path(model)
+        self._noise: Floats | None = None
+        self._noise_rate_hz = None
+        if isinstance(noise, str | os.PathLike):
+            self._noise, self._noise_rate_hz = read_audio(Path(noise))
+        elif noise is not None:
+            self._noise = to_float32(noise)
+        self._estimator = lru_cache(maxsize=8)(self._load)
+        if model is not None or noise is not None:
+            self._estimator(16000, live)  # so that a bad file is refused now, not with every recording
+
+    def _load(self, rate_hz: int, live: bool) -> Estimator:
+        noise = None if self._noise is None else resample(self._noise, self._noise_rate_hz or rate_hz, rate_hz)
+        return load_estimator(self._method, rate_hz, model=self._model, noise=noise, live=live, threads=self._threads)
+
+    def _pipeline(self, rate_hz: int, channels: int) -> Pipeline:
+        return Pipeline(self._estimator(rate_hz, self._live), rate_hz, channels, self._floor)
+
+    def enhance(self, samples: Array, rate: int) -> Array:
+        """Clean (n,) or (n, channels) samples of any float or integer type. The result has the same shape and type."""
+        floats = to_float32(samples)
+        pipeline = self._pipeline(check_rate(rate), floats.shape[1])
+        if self._floor == 1:
+            return samples.copy()
+        step = BLOCK_VALUES // floats.shape[1]
+        blocks = (floats[start : start + step] for start in range(0, len(floats), step))
+        clean, done = np.empty(samples.shape, samples.dtype), 0
+        for block in pipeline.run(blocks, threaded=self._threads > 1 and len(floats) > 2 * step):
+            clean[done : done + len(block)] = from_float32(block, samples.dtype, samples.ndim)
+            done += len(block)
+        return clean
+
+    def enhance_file(
+        self,
+        source: PathLike,
+        output: PathLike,
+        *,
+        raw: PcmFormat | None = None,
+        progress: Callable[[float], None] | None = None,
+    ) -> None:
+        """Clean a file of any length into `output`, which is replaced if it exists. `-` is a standard stream.
+
+        `progress` is told the fraction done, if the length is known.
+        """
+        source, output = Path(source), Path(output)
+        if source.is_file() and output.is_file() and source.samefile(output):
+            raise UsageError(f"{output}: this is the input, which is never overwritten; choose another output")
+        with open_audio(source, raw) as audio:
+
+            def reported(blocks: Iterator[Floats]) -> Iterator[Floats]:
+                done = 0
+                for block in blocks:
+                    yield block
+                    done += len(block)
+                    if progress and audio.length:
+                        progress(min(done / audio.length, 1))
+
+            threaded = self._threads > 1 and not audio.is_pipe
+            with closing(self._pipeline(audio.rate_hz, audio.channels).run(audio.blocks(), threaded=threaded)) as clean:
+                write_blocks(output, reported(clean), audio)
+
+    def stream(self, rate: int) -> EnhancerStream:
+        """A live stream, whatever `live` was: its output is that of `live=True`."""
+        rate_hz = check_rate(rate)
+        return EnhancerStream(self._estimator(rate_hz, True), rate_hz, self._floor)
+
+
+def enhance(samples: Array, rate: int, method: str = "neural", **options: Any) -> Array:
+    """Clean one recording. The options are those of `Enhancer`, which is quicker for many: it loads its model once."""
+    return Enhancer(method, **options).enhance(samples, rate)

@@ -1,0 +1,124 @@
+"""One recording on its way through analysis, an estimator and synthesis."""
+
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from typing import Any
+
+import numpy as np
+
+from sordino.arrays import Array, Complexes, Floats
+from sordino.audio.samples import from_float32, to_float32
+from sordino.audio.source import BLOCK_VALUES
+from sordino.dsp.stft import Analyzer, Synthesizer
+from sordino.enhancement.bridge import Bridge
+from sordino.enhancement.estimator import Estimate, Estimator
+from sordino.enhancement.threads import read_ahead
+from sordino.errors import UsageError
+
+
+class Pipeline:
+    """Float32 (samples, channels) in and out, aligned and of the same length in all. No gain is below `floor`."""
+
+    def __init__(self, estimator: Estimator, rate_hz: int, channels: int, floor: float) -> None:
+        self._bridge = Bridge(estimator.framing, rate_hz)
+        self._analyzer = Analyzer(self._bridge.framing, channels)
+        self._estimator = estimator.stream()
+        self._synthesizer = Synthesizer(self._bridge.framing, channels)
+        self._floor = np.float32(floor)
+        self._waiting: deque[Complexes] = deque()
+        self._nothing = np.zeros((0, channels), np.float32)
+        self._samples_in = self._samples_out = 0
+
+    def push(self, block: Floats) -> Floats:
+        if self._floor == 1:
+            return block.copy()
+        step = BLOCK_VALUES // block.shape[1]  # Spectra of this much stay in the processor's cache.
+        pieces = (block[start : start + step] for start in range(0, len(block), step))
+        return self._join([out for piece in pieces for out in self._finish(self._estimate(self._analyze(piece)))])
+
+    def flush(self) -> Floats:
+        return self._join(list(self._finish(self._estimate(None))))
+
+    def run(self, blocks: Iterable[Floats], *, threaded: bool) -> Generator[Floats, None, None]:
+        """All of a recording. If `threaded`, reading, estimating and the caller's writing each have a thread."""
+        if threaded and self._floor < 1:
+            with ExitStack() as stack:
+                analyzed = stack.enter_context(closing(read_ahead(map(self._analyze, blocks))))
+                for answered in stack.enter_context(closing(read_ahead(map(self._estimate, analyzed)))):
+                    yield from self._finish(answered)
+        else:
+            yield from map(self.push, blocks)
+        yield from self._finish(self._estimate(None))
+
+    def _analyze(self, block: Floats) -> Complexes:
+        self._samples_in += len(block)
+        return self._analyzer.push(block)
+
+    def _estimate(self, spectra: Complexes | None) -> list[tuple[Complexes, Floats]]:
+        """Spectra with their gains, as far as those are known. None ends the recording."""
+        estimates: list[Estimate] = []
+        newest = self._analyzer.flush() if spectra is None else spectra
+        if newest.shape[1]:
+            self._waiting.append(newest)
+            estimates += self._estimator.push(self._bridge.to_estimator(newest))
+        if spectra is None:
+            estimates += self._estimator.flush()
+        answered = []
+        for estimate in estimates:
+            gain = estimate.gain
+            while len(gain):
+                oldest = self._waiting.popleft()
+                if oldest.shape[1] > len(gain):
+                    self._waiting.appendleft(oldest[:, len(gain) :])
+                answered.append((oldest[:, : len(gain)], gain[: oldest.shape[1]]))
+                gain = gain[oldest.shape[1] :]
+        return answered
+
+    def _finish(self, answered: list[tuple[Complexes, Floats]]) -> Iterator[Floats]:
+        for spectra, gain in answered:
+            # A blend with the input, not a clamp: what is left of the noise sounds as it did, only quieter.
+            gain = self._bridge.from_estimator(gain, spectra) * (1 - self._floor) + self._floor
+            samples = self._synthesizer.push(spectra * gain)[: self._samples_in - self._samples_out]
+            self._samples_out += len(samples)
+            yield samples
+
+    def _join(self, pieces: list[Floats]) -> Floats:
+        return pieces[0] if len(pieces) == 1 else np.concatenate([self._nothing, *pieces])
+
+
+class EnhancerStream:
+    """Cleans live audio. What `push` and `flush` return, joined, lines up with the input and is as long."""
+
+    def __init__(self, estimator: Estimator, rate_hz: int, floor: float) -> None:
+        self._estimator, self._rate_hz, self._floor = estimator, rate_hz, floor
+        self._pipeline: Pipeline | None = None
+        self._shape: tuple[int, ...] = ()
+        self._dtype: np.dtype[Any] = np.dtype(np.float32)
+
+    @property
+    def latency(self) -> int:
+        """The most samples by which the output trails the input."""
+        framing = self._estimator.framing.at_rate(self._rate_hz)
+        return framing.length + self._estimator.lookahead_frames * framing.hop
+
+    def push(self, block: Array) -> Array:
+        """Take (n,) or (n, channels) samples, any n; return those that are now clean, in the same layout and type."""
+        samples = to_float32(block)
+        if not len(samples):
+            return block.copy()
+        if self._pipeline is None:
+            self._pipeline = Pipeline(self._estimator, self._rate_hz, samples.shape[1], self._floor)
+        elif block.shape[1:] != self._shape:
+            raise UsageError(
+                f"a block shaped {block.shape} follows blocks shaped {('n', *self._shape)}; keep one layout"
+            )
+        self._shape, self._dtype = block.shape[1:], block.dtype
+        return from_float32(self._pipeline.push(samples), self._dtype, block.ndim)
+
+    def flush(self) -> Array:
+        """End the recording and return the rest of it. The next `push` begins a new one."""
+        pipeline, self._pipeline = self._pipeline, None
+        if pipeline is None:
+            return np.zeros((0, *self._shape), self._dtype)
+        return from_float32(pipeline.flush(), self._dtype, 1 + len(self._shape))
