@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sordino.errors import SordinoError
+from sordino.errors import SordinoError, UsageError
 
 STANDARD_STREAM = Path("-")
 """Standard input where an input is expected, standard output where an output is."""
@@ -20,6 +20,16 @@ def read_lines(path: Path) -> list[str]:
         raise SordinoError(f"{path}: not UTF-8 text (byte {error.start}); save it as UTF-8") from error
     except OSError as error:
         raise SordinoError(f"{path}: {error.strerror}") from error
+
+
+def check_output(path: Path, inputs: Iterable[Path], *, overwrite: bool) -> None:
+    """Refuse, before any work is done, to replace an input, or without `overwrite` any file."""
+    if not path.exists():
+        return
+    if any(source.exists() and source.samefile(path) for source in inputs):
+        raise UsageError(f"{path}: this is an input, which is never overwritten; choose another output")
+    if not overwrite:
+        raise SordinoError(f"{path}: already exists; add --overwrite to replace it")
 
 
 def _partial_stem(path: Path) -> str:

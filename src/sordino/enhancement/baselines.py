@@ -1,14 +1,24 @@
 """The two classical baselines: power spectral subtraction and the log-spectral amplitude estimator."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from sordino.arrays import Floats
 from sordino.compiled import kernel
 from sordino.dsp.stft import Framing
+from sordino.enhancement.classical import GainRule
 
 FRAMING = Framing(16000, 512, 256, 512, "root-hann")
 _MEMORY = 0.95
 _LEAST_PRIOR_SNR = 10 ** (-25 / 10)
+
+
+def baseline_rule(method: str, rate_hz: int) -> tuple[Framing, Callable[[], GainRule]]:
+    """The framing of a method, and what makes its state for each recording. Both work on the whole band."""
+    framing = FRAMING.at_rate(rate_hz)
+    return framing, Subtraction if method == "subtraction" else partial(LogSpectralAmplitude, framing.bins)
 
 
 class Subtraction:

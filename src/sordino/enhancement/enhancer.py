@@ -19,7 +19,9 @@ from sordino.cores import thread_count
 from sordino.enhancement.estimator import Estimator
 from sordino.enhancement.methods import DEFAULT_REDUCTION_DB, check_method, load_estimator
 from sordino.enhancement.stream import EnhancerStream, Pipeline
+from sordino.enhancement.wiener.variant import choose_variant
 from sordino.errors import UsageError
+from sordino.files import check_output
 
 PathLike = str | os.PathLike[str]
 
@@ -32,6 +34,7 @@ class Enhancer:
     model: a file from `sordino train enhancer` or `sordino train prior`, as the method needs.
     live: use no later audio than a stream would have.
     jobs: threads for one recording; by default one for each core.
+    settings: of the Wiener methods: variant, loop, candidates, acoustic_weight, iterations, constraints.
     """
 
     def __init__(
@@ -43,12 +46,14 @@ class Enhancer:
         model: PathLike | None = None,
         live: bool = False,
         jobs: int | None = None,
+        **settings: Any,
     ) -> None:
         check_method(method)
         reduction_db = DEFAULT_REDUCTION_DB[method] if max_reduction is None else max_reduction
         if not reduction_db >= 0:
             raise UsageError(f"a maximum reduction of {max_reduction} dB is not possible; give 0 or more")
         self._method, self._live, self._threads = method, live, thread_count(jobs)
+        self._variant = choose_variant(method, **settings)
         self._floor = 10 ** (-reduction_db / 20)
         self._model = None if model is None else Path(model)
         self._noise: Floats | None = None
@@ -63,7 +68,15 @@ class Enhancer:
 
     def _load(self, rate_hz: int, live: bool) -> Estimator:
         noise = None if self._noise is None else resample(self._noise, self._noise_rate_hz or rate_hz, rate_hz)
-        return load_estimator(self._method, rate_hz, model=self._model, noise=noise, live=live, threads=self._threads)
+        return load_estimator(
+            self._method,
+            rate_hz,
+            model=self._model,
+            noise=noise,
+            live=live,
+            threads=self._threads,
+            variant=self._variant,
+        )
 
     def _pipeline(self, rate_hz: int, channels: int) -> Pipeline:
         return Pipeline(self._estimator(rate_hz, self._live), rate_hz, channels, self._floor)
@@ -95,8 +108,7 @@ class Enhancer:
         `progress` is told the fraction done, if the length is known.
         """
         source, output = Path(source), Path(output)
-        if source.is_file() and output.is_file() and source.samefile(output):
-            raise UsageError(f"{output}: this is the input, which is never overwritten; choose another output")
+        check_output(output, [source], overwrite=True)
         with open_audio(source, raw) as audio:
 
             def reported(blocks: Iterator[Floats]) -> Iterator[Floats]:

@@ -1,9 +1,9 @@
 """The estimators by name."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sordino.enhancement.wiener.variant import VARIANTS, Variant
 from sordino.errors import UsageError
 
 if TYPE_CHECKING:
@@ -35,25 +35,28 @@ def load_estimator(
     noise: "Floats | None" = None,
     live: bool = False,
     threads: int = 1,
+    variant: Variant = VARIANTS["tuned"],
 ) -> "Estimator":
     """The estimator for audio at `rate_hz`. Its framing may be at another rate: resample to that, or use a `Bridge`.
 
     `noise` is a (samples, channels) sample at `rate_hz`, for a classical method to use in place of tracking.
     """
-    # Imported here: the network needs no numba, and the classical methods no ONNX Runtime.
     check_method(method)
+    if model is not None and method in ("iwf", "lsa", "subtraction"):
+        raise UsageError(f"the method {method} takes no model; leave it out, or choose neural, sqwf, ccwf or mqwf")
+    # Imported here: the network needs no numba, and the classical methods no ONNX Runtime.
     if method == "neural":
         from sordino.enhancement.neural import NeuralEstimator
 
         return NeuralEstimator(model, live=live, threads=threads)
-    from sordino.dsp.stft import power_spectra
-    from sordino.enhancement import baselines
-    from sordino.enhancement.classical import ClassicalEstimator
+    from sordino.enhancement.baselines import baseline_rule
+    from sordino.enhancement.classical import ClassicalEstimator, noise_spectrum
+    from sordino.enhancement.wiener.rules import wiener_rule
 
-    framing = baselines.FRAMING.at_rate(rate_hz)
-    new_rule = (
-        baselines.Subtraction if method == "subtraction" else partial(baselines.LogSpectralAmplitude, framing.bins)
-    )
+    if method in ("lsa", "subtraction"):
+        framing, new_rule = baseline_rule(method, rate_hz)
+    else:
+        framing, new_rule = wiener_rule(method, rate_hz, model, variant, live=live, threads=threads)
     return ClassicalEstimator(
-        framing, new_rule, None if noise is None else power_spectra(noise, framing).mean(axis=0), live
+        framing, new_rule, None if noise is None else noise_spectrum(noise, rate_hz, framing), live
     )

@@ -12,7 +12,7 @@ from sordino.cli.batch import run_plan
 from sordino.cli.options import Cluster, Inputs, Jobs, Overwrite, Raw
 from sordino.enhancement.methods import METHODS, check_method
 from sordino.errors import UsageError
-from sordino.files import STANDARD_STREAM
+from sordino.files import STANDARD_STREAM, check_output
 
 
 def command(
@@ -29,6 +29,14 @@ def command(
     noise: Annotated[Path | None, Option(metavar="FILE", help="A sample of the noise alone.")] = None,
     model: Annotated[Path | None, Option(metavar="FILE", help="From 'train enhancer' or 'train prior'.")] = None,
     live: Annotated[bool, Option("--live", help="Use no later audio, and write each block at once.")] = False,
+    variant: Annotated[
+        str | None, Option(metavar="tuned|paper", help="The Wiener methods' form.  [default: tuned]")
+    ] = None,
+    loop: Annotated[str | None, Option(metavar="literal|power|em", help="What their iterations re-analyse.")] = None,
+    candidates: Annotated[int | None, Option(metavar="K", help="sqwf: starting codewords for each frame.")] = None,
+    acoustic_weight: Annotated[float | None, Option(metavar="X", help="sqwf: weight of the likelihood.")] = None,
+    iterations: Annotated[int | None, Option(metavar="N", help="iwf: how many.")] = None,
+    constraints: Annotated[bool, Option("--constraints", help="iwf: smooth as Hansen and Clements do.")] = False,
     raw: Raw = None,
     jobs: Jobs = None,
     overwrite: Overwrite = False,
@@ -49,13 +57,18 @@ def command(
             raise UsageError("standard output takes one recording, cleaned on this machine; name a folder with -o")
         if task.output == STANDARD_STREAM and sys.stdout.isatty():
             raise UsageError("audio is not written to a terminal; name a file with -o, or pipe it to a program")
-        if noise and noise.is_file() and task.output.is_file() and noise.samefile(task.output):
-            raise UsageError(f"{noise}: this is an input, which is never overwritten; choose another output")
+        check_output(task.output, filter(None, (noise, model)), overwrite=True)
     options = {
         "method": method,
         "max_reduction": max_reduction,
         "noise": noise and noise.absolute(),
         "model": model and model.absolute(),
         "live": live,
+        "variant": variant,
+        "loop": loop,
+        "candidates": candidates,
+        "acoustic_weight": acoustic_weight,
+        "iterations": iterations,
+        "constraints": constraints or None,
     }
     run_plan(EnhanceJob(options, raw), plan, jobs=jobs, cluster=cluster)
