@@ -1,19 +1,43 @@
 """Clean and transcribe noisy speech on an ordinary CPU, offline."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sordino.enhancement.enhancer import Enhancer, enhance
+    from sordino.errors import SordinoError, SordinoWarning, UsageError
+    from sordino.recognition.language.loading import load_language_model
+    from sordino.recognition.recognizer import Recognizer, transcribe
+    from sordino.recognition.search.ctc import CtcSearch
+    from sordino.recognition.transcript import Transcript, Word
+
+__all__ = [
+    "CtcSearch",
+    "Enhancer",
+    "Recognizer",
+    "SordinoError",
+    "SordinoWarning",
+    "Transcript",
+    "UsageError",
+    "Word",
+    "enhance",
+    "load_language_model",
+    "transcribe",
+]
 
 # Imported on first use, so that `sordino --help` does not wait for NumPy.
 _HOMES = {
-    "Enhancer": "enhancement.enhancer",
-    "enhance": "enhancement.enhancer",
-    "Recognizer": "recognition.recognizer",
-    "transcribe": "recognition.recognizer",
-    "SordinoError": "errors",
+    "enhancement.enhancer": ("Enhancer", "enhance"),
+    "errors": ("SordinoError", "SordinoWarning", "UsageError"),
+    "recognition.language.loading": ("load_language_model",),
+    "recognition.recognizer": ("Recognizer", "transcribe"),
+    "recognition.search.ctc": ("CtcSearch",),
+    "recognition.transcript": ("Transcript", "Word"),
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'sordino' has no attribute {name!r}")
-    return getattr(import_module(f"sordino.{_HOMES[name]}"), name)
+def __getattr__(name: str) -> object:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"sordino.{module}"), name)
+    raise AttributeError(f"module 'sordino' has no attribute {name!r}")

@@ -7,3 +7,7 @@ class SordinoError(Exception):
 
 class UsageError(SordinoError, ValueError):
     """The call itself is wrong: a bad option or argument. The command exits with status 2."""
+
+
+class SordinoWarning(UserWarning):
+    """Part of a request could not be met, and the rest went ahead."""

@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+import warnings
 from importlib import import_module
 from types import ModuleType
 
@@ -25,6 +26,7 @@ def _group(package: ModuleType, summary: str | None) -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"sordino: {message}\n"
     try:
         _group(commands, "Clean and transcribe noisy speech, offline.")(arguments, prog_name="sordino")
     except (SordinoError, OSError) as error:

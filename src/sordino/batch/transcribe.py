@@ -1,0 +1,56 @@
+"""The job of `sordino transcribe`."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sordino.batch.job import Processor, Progress
+from sordino.files import STANDARD_STREAM, atomic_output
+from sordino.recognition.transcript import Word, render
+
+
+@dataclass(frozen=True)
+class TranscribeJob:
+    options: dict[str, Any]
+    """Keyword arguments of `Recognizer`."""
+    format: str
+    raw: str | None = None
+    prints_at_once: bool = False
+    """For a lone input: a batch hands its text back, to be printed in order."""
+    names_sources: bool = False
+
+    def load(self, threads: int) -> Processor:
+        from sordino.audio.pcm import PcmFormat
+        from sordino.recognition.recognizer import Recognizer
+
+        raw = None if self.raw is None else PcmFormat.parse(self.raw)
+        recognizer = Recognizer(**self.options, jobs=threads).loaded()
+
+        def process(source: Path, output: Path, progress: Progress) -> str | None:
+            lines = _reported(recognizer.lines(source, raw=raw, progress=progress), source)
+            pieces = render(lines, self.format, source.stem, labelled=self.options["channels"] == "each")
+            if output != STANDARD_STREAM or self.prints_at_once:
+                write_text(output, pieces)
+                return None
+            return (f"==> {source} <==\n" if self.names_sources else "") + "".join(pieces)
+
+        return process
+
+
+def _reported(lines: Iterable[list[Word]], source: Path) -> Iterator[list[Word]]:
+    for line in lines:
+        if not line:
+            print(f"sordino: {source}: heard speech that is none of the grammar's phrases", file=sys.stderr)
+        yield line
+
+
+def write_text(output: Path, pieces: Iterable[str]) -> None:
+    """Standard output gets each piece at once; a file appears when it is whole."""
+    if output == STANDARD_STREAM:
+        for piece in pieces:
+            print(piece, end="", flush=True)
+        return
+    with atomic_output(output) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(pieces)

@@ -1,0 +1,24 @@
+"""Options that `transcribe` and `align` share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from sordino.recognition.transcript import FORMATS, check_format
+
+Model = Annotated[
+    str, Option(metavar="wav2vec2|sphinx|NAME|PATH", help="The acoustic model: built in, on the hub, or on disk.")
+]
+Method = Annotated[
+    str, Option(metavar="neural|swv|none|...", help="How noise is dealt with: any method of 'enhance', swv, or none.")
+]
+Lexicon = Annotated[Path | None, Option("--lexicon", metavar="FILE", help="More pronunciations, for a GMM model.")]
+Format = Annotated[str | None, Option("--format", metavar="|".join(FORMATS), help="[default: OUTPUT's suffix]")]
+
+
+def chosen_format(name: str | None, output: str | None, default: str) -> str:
+    suffix = Path(output or "").suffix.lower().lstrip(".")
+    name = name.lower() if name else suffix if suffix in FORMATS else default
+    check_format(name)
+    return name

@@ -1,0 +1,66 @@
+"""What an acoustic model hears of noisy samples: cleaned audio, or log energies with their variance."""
+
+import numpy as np
+
+from sordino.arrays import Floats
+from sordino.audio.samples import resample
+from sordino.dsp.stft import Analyzer, mean_power
+from sordino.dsp.subtraction import subtract_noise, uncertainty_variance
+from sordino.enhancement.estimator import Estimator
+from sordino.enhancement.stream import Pipeline
+from sordino.recognition.acoustic.features import ENERGY_FLOOR, FeatureSpec, Uncertain
+
+_NOMINAL_RMS = 0.05
+_NOISE_FRAMES = 10
+
+
+def at_nominal_level(samples: Floats) -> Floats:
+    """Floors in the features are absolute, so a result would otherwise depend on the recording's level."""
+    return np.asarray(samples * (_NOMINAL_RMS / (float(samples.std(dtype=np.float64)) + 1e-20)), np.float32)
+
+
+def cleaned(estimator: Estimator, samples: Floats, rate_hz: int) -> Floats:
+    """(samples,) in and out, with no floor under the gain."""
+    pipeline = Pipeline(estimator, rate_hz, 1, floor=0.0)
+    return np.concatenate([pipeline.push(samples[:, None]), pipeline.flush()])[:, 0]
+
+
+def plain_energies(spec: FeatureSpec, samples: Floats) -> Uncertain:
+    return Uncertain(np.log(spec.energies(samples)))
+
+
+def subtracted_energies(spec: FeatureSpec, samples: Floats) -> Uncertain:
+    """The front end of stochastic weighted Viterbi.
+
+    The paper takes the noise from the ten frames before the speech. A real recording may begin with speech, so these
+    are the quietest ten in a row that are not digital silence.
+    """
+    noisy = spec.energies(samples)
+    sounding = noisy[noisy.max(1) > 2 * ENERGY_FLOOR]
+    if len(sounding) < _NOISE_FRAMES:
+        return Uncertain(np.log(noisy))
+    runs = np.lib.stride_tricks.sliding_window_view(sounding, _NOISE_FRAMES, axis=0).mean(2)
+    noise = runs[np.log(runs).sum(1).argmin()]
+    return Uncertain(np.log(subtract_noise(noisy, noise)), uncertainty_variance(noisy, noise))
+
+
+def estimated_energies(spec: FeatureSpec, samples: Floats, estimator: Estimator) -> Uncertain:
+    """An estimator's means and variances, moved to the model's filters and frames."""
+    framing = estimator.framing
+    analyzer, stream = Analyzer(framing, 1), estimator.stream()
+    heard = resample(samples, spec.rate_hz, framing.rate_hz)[:, None]
+    spectra = np.concatenate([analyzer.push(heard), analyzer.flush()], axis=1)
+    filters = spec.matching_filters(framing)
+    means, variances = zip(*(part.log_energies(filters) for part in stream.push(spectra) + stream.flush()), strict=True)
+    coarse = np.stack(
+        [np.concatenate(means), np.concatenate(variances), np.log(mean_power(spectra) @ filters + ENERGY_FLOOR)]
+    )
+
+    own = np.log(spec.energies(samples))
+    frames = np.arange(coarse.shape[1], dtype=np.float64)
+    position = np.interp(spec.centre_seconds(len(own)), framing.centre_seconds(frames), frames)
+    before, share = position.astype(int), (position % 1).astype(np.float32)[:, None]
+    mean, variance, noisy = coarse[:, before] * (1 - share) + coarse[:, np.ceil(position).astype(int)] * share
+    # The model's own frames are sharper. Their detail is kept as far as it is speech, so clean speech is unchanged.
+    speech_share = np.exp(np.minimum(mean - noisy, 0))
+    return Uncertain(np.maximum(mean + speech_share * (own - noisy), np.log(np.float32(ENERGY_FLOOR))), variance)

@@ -1,0 +1,144 @@
+"""The GMM path: uncertain cepstra, expected likelihoods and the HMM search."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from sordino.arrays import Floats
+from sordino.enhancement.methods import load_estimator
+from sordino.errors import SordinoError
+from sordino.recognition.acoustic import front_end
+from sordino.recognition.acoustic.gmm_file import ENGLISH_DICTIONARY, LETTERS, load_gmm
+from sordino.recognition.acoustic.sphinx_files import read_sphinx_model
+from sordino.recognition.engines.engine import ENGLISH_LANGUAGE_MODEL, ENGLISH_LEXICON, Search
+from sordino.recognition.language.lexicon import Lexicon, PhoneSet, letters_of, read_lexicon
+from sordino.recognition.language.model import END, LanguageModel, unigram_model
+from sordino.recognition.search.hmm import HmmSearch
+from sordino.recognition.search.lattice import Hypothesis, Weights
+
+
+class Tuning(NamedTuple):
+    almi: float
+    weights: Weights
+
+
+# From benchmarks/tune_sphinx.py. The classical estimators share the variance of "swv", and so its settings.
+_TIED = {
+    "none": Tuning(0.0, Weights(7.0, -2.0, 100.0, 4000)),
+    "subtraction alone": Tuning(0.0, Weights(7.0, -2.0, 100.0, 4000)),
+    "swv": Tuning(1.0, Weights(7.0, -2.0, 100.0, 4000)),
+    "neural": Tuning(0.3, Weights(7.0, -2.0, 100.0, 4000)),
+}
+# Continuous mixtures score more sharply than tied ones, so all that is added to their scores is scaled up.
+_CONTINUOUS_SCALE = 1.8
+_CLOSED_BEAM_SCALE = 5.0
+
+
+class GmmEngine:
+    kind = "gmm"
+
+    def __init__(
+        self,
+        path: Path,
+        method: str,
+        enhancer: Path | None = None,
+        almi: float | None = None,
+        lexicon: Path | None = None,
+    ) -> None:
+        """`path` is a model that Sordino trained, or a Sphinx model's folder. `lexicon` adds to its dictionary."""
+        dictionary: Lexicon | str
+        if path.is_file():
+            self._model, dictionary = load_gmm(path)
+            own_language = None
+        else:
+            self._model = read_sphinx_model(path)
+            own_dictionary = _beside(path, "*.dict", "*.dic")
+            dictionary = read_lexicon(own_dictionary) if own_dictionary else ENGLISH_DICTIONARY
+            own_language = _beside(path, "*.lm.bin", "*.lm", "*.lm.gz", "*.arpa", "*.arpa.gz")
+        self._phones = PhoneSet(self._model.phones)
+        self._by_letters = dictionary == LETTERS
+        self._lexicon = (
+            dictionary if isinstance(dictionary, dict) else {} if self._by_letters else read_lexicon(ENGLISH_LEXICON)
+        )
+        english = dictionary == ENGLISH_DICTIONARY and self.can_say("international")
+        self.language_path = own_language or (ENGLISH_LANGUAGE_MODEL if english else None)
+        if lexicon:
+            self._lexicon |= self._phones.checked(read_lexicon(lexicon), lexicon)
+
+        spec = self._model.spec
+        self.rate_hz, self.frame_seconds = spec.rate_hz, spec.hop / spec.rate_hz
+        self._method = method
+        self._estimator = None if method in ("none", "swv") else load_estimator(method, spec.rate_hz, model=enhancer)
+        tuning = _TIED[method if method in _TIED else "swv"]
+        if almi == 0 and method not in ("none", "neural"):
+            tuning = _TIED["subtraction alone"]
+        self._almi = tuning.almi if almi is None else almi
+        stream = self._model.streams[0]
+        scale = _CONTINUOUS_SCALE if len(stream.means) == len(stream.weights) else 1.0
+        weight, penalty, beam, max_active = tuning.weights
+        self._weights = Weights(scale * weight, scale * penalty, scale * beam, max_active)
+        self._closed_weights = self._weights._replace(beam=_CLOSED_BEAM_SCALE * self._weights.beam)
+
+    def scores(self, samples: Floats) -> Iterable[Floats]:
+        spec, samples = self._model.spec, front_end.at_nominal_level(samples)
+        if self._estimator:
+            energies = front_end.estimated_energies(spec, samples, self._estimator)
+        elif self._method == "swv":
+            energies = front_end.subtracted_energies(spec, samples)
+        else:
+            energies = front_end.plain_energies(spec, samples)
+        return self._model.scores(spec.features(energies), self._almi)
+
+    def can_say(self, word: str) -> bool:
+        return bool(self._spellings(word))
+
+    def _spellings(self, word: str) -> list[str]:
+        spellings = []
+        for pronunciation in self._lexicon.get(word) or ([letters_of(word)] if self._by_letters else []):
+            with suppress(KeyError):
+                spellings.append(self._phones.spell(pronunciation))
+        return [spelling for spelling in spellings if spelling]
+
+    def search(self, language: LanguageModel) -> tuple[Search, Weights]:
+        spellings = [
+            (spelling, number) for number, word in enumerate(language.words) for spelling in self._spellings(word)
+        ]
+        if not spellings:
+            raise SordinoError(
+                "the model can say none of the language model's words; give --lm or --lexicon to match it"
+            )
+        search = HmmSearch(self._model.topology, spellings, language)
+        return search, self._closed_weights if language.closed else self._weights
+
+    def aligner(self, text: LanguageModel) -> Callable[[Iterable[Floats]], Hypothesis]:
+        any_sound = chr(self._model.topology.fillers[-1])
+        spellings = [
+            (spelling, number)
+            for number, word in enumerate(text.words)
+            for spelling in self._spellings(word) or [any_sound * min(len(word), 8)]
+            if word != END
+        ]
+        search = HmmSearch(self._model.topology, spellings, text)
+        return lambda blocks: search.decode(blocks, self._closed_weights)
+
+    @cached_property
+    def _phone_loop(self) -> HmmSearch:
+        model = self._model
+        speech = [number for number in range(len(model.phones)) if number not in model.topology.fillers]
+        loop = unigram_model([model.phones[number] for number in speech])
+        return HmmSearch(model.topology, [(chr(number), loop.ids[model.phones[number]]) for number in speech], loop)
+
+    def phrase_log_odds(self, blocks: list[Floats], phrase: Hypothesis) -> float:
+        rival = self._phone_loop.decode(blocks, self._weights._replace(lm_weight=self._weights.lm_weight / 2))
+        return 3.0 + 2.0 * (phrase.acoustic - rival.acoustic) / self._weights.lm_weight / len(phrase.text)
+
+
+def _beside(folder: Path, *patterns: str) -> Path | None:
+    """The one such file in a Sphinx model's folder, or else in the folder above, where PocketSphinx keeps them."""
+    for place in (folder, folder.absolute().parent):
+        found = sorted(path for pattern in patterns for path in place.glob(pattern) if "phone" not in path.name)
+        if len(found) == 1:
+            return found[0]
+    return None
