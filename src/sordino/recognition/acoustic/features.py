@@ -31,7 +31,7 @@ LAYOUTS: dict[str, list[tuple[Taps, slice]]] = {
         (_ACCELERATION, _REST),
     ],
     "s2_4x": [
-        *((taps, _REST) for taps in (_STATIC, _DELTA, {4: 1, -4: -1})),
+        *((taps, _REST) for taps in (_STATIC, _DELTA, {4: 1.0, -4: -1.0})),
         *((taps, _FIRST) for taps in (_STATIC, _DELTA, _ACCELERATION)),
         (_ACCELERATION, _REST),
     ],

@@ -29,18 +29,23 @@ def plain_energies(spec: FeatureSpec, samples: Floats) -> Uncertain:
     return Uncertain(np.log(spec.energies(samples)))
 
 
-def subtracted_energies(spec: FeatureSpec, samples: Floats) -> Uncertain:
-    """The front end of stochastic weighted Viterbi.
+def noise_energies(noisy: Floats) -> Floats:
+    """(frames, filters) to the noise in each filter.
 
-    The paper takes the noise from the ten frames before the speech. A real recording may begin with speech, so these
-    are the quietest ten in a row that are not digital silence.
+    The paper takes it from the ten frames before the speech. A real recording may begin with speech, so these are
+    the quietest ten in a row that are not digital silence.
     """
-    noisy = spec.energies(samples)
-    sounding = noisy[noisy.max(1) > 2 * ENERGY_FLOOR]
+    sounding = noisy[noisy.max(1) > 100 * ENERGY_FLOOR]
     if len(sounding) < _NOISE_FRAMES:
-        return Uncertain(np.log(noisy))
+        return np.full(noisy.shape[1], ENERGY_FLOOR, np.float32)
     runs = np.lib.stride_tricks.sliding_window_view(sounding, _NOISE_FRAMES, axis=0).mean(2)
-    noise = runs[np.log(runs).sum(1).argmin()]
+    return np.asarray(runs[np.log(runs).sum(1).argmin()])
+
+
+def subtracted_energies(spec: FeatureSpec, samples: Floats) -> Uncertain:
+    """The front end of stochastic weighted Viterbi."""
+    noisy = spec.energies(samples)
+    noise = noise_energies(noisy)
     return Uncertain(np.log(subtract_noise(noisy, noise)), uncertainty_variance(noisy, noise))
 
 

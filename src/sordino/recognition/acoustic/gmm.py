@@ -36,6 +36,12 @@ class Topology(NamedTuple):
     """The phones of a pause; silence comes first."""
 
 
+def density_polynomials(means: Floats, variances: Floats) -> Floats:
+    """Coefficients along the last axis, by which a log density is linear in (x^2, x, 1)."""
+    constant = -0.5 * (np.log(2 * np.pi * variances) + means**2 / variances).sum(-1, keepdims=True)
+    return np.concatenate([-0.5 / variances, means / variances, constant], -1, dtype=np.float32)
+
+
 @dataclass(frozen=True)
 class Mixtures:
     """One stream of features, scored by codebooks of diagonal Gaussians that senones weigh in their own way."""
@@ -49,28 +55,37 @@ class Mixtures:
     codebook_of: Ints
     """(senones,): one codebook each in a continuous model, one for each phone or for all in a tied one."""
 
+    @classmethod
+    def continuous(cls, means: Floats, variances: Floats, weights: Floats) -> "Mixtures":
+        return cls(np.arange(means.shape[2]), means, variances, weights, np.arange(len(means)))
+
+    @property
+    def is_continuous(self) -> bool:
+        return len(self.means) == len(self.weights)
+
     @cached_property
     def _log_norms(self) -> Floats:
         return np.asarray(-0.5 * np.log(2 * np.pi * self.variances).sum(2))
 
     @cached_property
-    def _polynomial(self) -> Floats:
-        """A log density is linear in (x^2, x, 1)."""
-        constant = self._log_norms - 0.5 * (self.means**2 / self.variances).sum(2)
-        terms = np.dstack([-0.5 / self.variances, self.means / self.variances, constant])
-        return np.ascontiguousarray(terms.reshape(-1, terms.shape[2]), np.float32)
+    def _polynomials(self) -> Floats:
+        return density_polynomials(self.means, self.variances).reshape(-1, 2 * len(self.columns) + 1)
 
     @cached_property
     def _tied_groups(self) -> list[tuple[Ints, Floats]]:
         members = [np.flatnonzero(self.codebook_of == codebook) for codebook in range(len(self.means))]
-        return [(senones, self.weights[senones]) for senones in members]
+        return [(senones, self._floored_weights[senones]) for senones in members]
+
+    @cached_property
+    def _floored_weights(self) -> Floats:
+        return np.maximum(self.weights, np.float32(1e-7))
 
     def log_densities(self, features: Uncertain) -> Floats:
         """(codebooks, Gaussians, frames): the expected density, in which the two variances add."""
         x = np.ascontiguousarray(features.mean[:, self.columns].T, np.float32)
         shape = (*self.means.shape[:2], x.shape[1])
         if features.variance is None:
-            return (self._polynomial @ np.vstack([x**2, x, np.ones_like(x[:1])])).reshape(shape)
+            return (self._polynomials @ np.vstack([x**2, x, np.ones_like(x[:1])])).reshape(shape)
         extra = np.ascontiguousarray(features.variance[:, self.columns].T, np.float32)
         densities = np.empty(shape, np.float32)
         _expected_log_densities(self.means, self.variances, self._log_norms, x, extra, densities)
@@ -82,8 +97,8 @@ class Mixtures:
         peaks = densities.max(1)
         densities -= peaks[:, None]
         np.exp(np.maximum(densities, -_LOG_DENSITY_RANGE, out=densities), out=densities)
-        if len(self.means) == len(self.weights):
-            return np.asarray(np.log((self.weights[:, None] @ densities)[:, 0]) + peaks)
+        if self.is_continuous:
+            return np.asarray(np.log(np.einsum("sg,sgt->st", self._floored_weights, densities)) + peaks)
         scores = np.empty((len(self.weights), densities.shape[2]), np.float32)
         for (senones, weights), shared, peak in zip(self._tied_groups, densities, peaks, strict=True):
             scores[senones] = np.log(weights @ shared) + peak

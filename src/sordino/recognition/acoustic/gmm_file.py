@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sordino.arrays import Array
 from sordino.errors import SordinoError
 from sordino.models.store import load_model, save_model
 from sordino.recognition.acoustic.features import FeatureSpec
@@ -43,10 +44,10 @@ def load_gmm(path: Path) -> tuple[GmmModel, Lexicon | str]:
             raise ValueError("a Gaussian is not a usable number")
         if lexicon not in (LETTERS, ENGLISH_DICTIONARY):
             lexicon = {word: [str(entry) for entry in entries] for word, entries in dict(lexicon).items()}
-        topology = Topology(
-            *(arrays[name].astype(np.float32 if name == "log_transitions" else np.int32) for name in Topology._fields)
-        )
-        stream = Mixtures(np.arange(spec.feature_count), means, variances, weights, np.arange(len(means)))
+        parts: list[Array] = [
+            arrays[name].astype("f4" if name == "log_transitions" else "i4") for name in Topology._fields
+        ]
+        topology, stream = Topology(*parts), Mixtures.continuous(means, variances, weights)
         return GmmModel(spec, [str(phone) for phone in settings["phones"]], topology, [stream]).checked(path), lexicon
     except (KeyError, TypeError, ValueError) as error:
         raise SordinoError(f"{path}: a damaged {KIND} model ({error}); train it again") from error

@@ -18,7 +18,6 @@ from sordino.recognition.acoustic.gmm import GmmModel, Mixtures, Topology
 from sordino.recognition.acoustic.sphinx_mdef import read_definition
 
 _VARIANCE_FLOOR = 1e-4
-_WEIGHT_FLOOR = 1e-7
 _TRANSITION_FLOOR = 1e-4
 _MAX_FILE_BYTES = 1 << 30
 
@@ -59,7 +58,7 @@ def read_sphinx_model(folder: Path) -> GmmModel:
         weights = _read_packed_weights(_open(folder / "sendump"))
     else:
         weights = _read_array(folder / "mixture_weights").swapaxes(0, 1)
-    weights = np.maximum(_normalized(weights), _WEIGHT_FLOOR)
+    weights = _normalized(weights)
     senone_count = weights.shape[1]
     projection = _read_array(folder / "feature_transform")[0].T if (folder / "feature_transform").exists() else None
     if stream_columns is None:

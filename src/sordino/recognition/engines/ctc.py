@@ -22,7 +22,7 @@ from sordino.recognition.search.lattice import Hypothesis, Weights
 DEFAULT_CHECKPOINT = "facebook/wav2vec2-base-960h"
 _ENGLISH_NAME = re.compile(r"(^|[-_ ])(en|english|librispeech|960h|100h)($|[-_ ])", re.IGNORECASE)
 _ANY_SOUND = "\ufffd"
-_ANY_SOUND_COST, _UNTRANSCRIBED_COST = 1.0, 4.0
+_ANY_SOUND_COST, _UNTRANSCRIBED_COST = 0.3, 4.0
 _CLOSED = Weights(lm_weight=1.0, word_penalty=0.0, beam=150.0, max_active=1000)
 
 

@@ -6,11 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from sordino.arrays import Floats
-from sordino.enhancement.methods import load_estimator
+from sordino.enhancement.methods import METHODS, load_estimator
 from sordino.errors import SordinoError
-from sordino.recognition.acoustic import front_end
+from sordino.recognition.acoustic.baselines import check_combinable
+from sordino.recognition.acoustic.gmm import SINGLE
 from sordino.recognition.acoustic.gmm_file import ENGLISH_DICTIONARY, LETTERS, load_gmm
+from sordino.recognition.acoustic.noisy_scores import noisy_scores
 from sordino.recognition.acoustic.sphinx_files import read_sphinx_model
 from sordino.recognition.engines.engine import ENGLISH_LANGUAGE_MODEL, ENGLISH_LEXICON, Search
 from sordino.recognition.language.lexicon import Lexicon, PhoneSet, letters_of, read_lexicon
@@ -34,6 +38,7 @@ _TIED = {
 # Continuous mixtures score more sharply than tied ones, so all that is added to their scores is scaled up.
 _CONTINUOUS_SCALE = 1.8
 _CLOSED_BEAM_SCALE = 5.0
+_ANY_SOUND_COST_PER_WEIGHT = 0.9
 
 
 class GmmEngine:
@@ -69,27 +74,20 @@ class GmmEngine:
 
         spec = self._model.spec
         self.rate_hz, self.frame_seconds = spec.rate_hz, spec.hop / spec.rate_hz
-        self._method = method
-        self._estimator = None if method in ("none", "swv") else load_estimator(method, spec.rate_hz, model=enhancer)
-        tuning = _TIED[method if method in _TIED else "swv"]
-        if almi == 0 and method not in ("none", "neural"):
+        if method == "pmc":
+            check_combinable(self._model)
+        self._method = load_estimator(method, spec.rate_hz, model=enhancer) if method in METHODS else method
+        tuning = _TIED["none" if method in ("pmc", "afe") else method if method in _TIED else "swv"]
+        if almi == 0 and tuning is _TIED["swv"]:
             tuning = _TIED["subtraction alone"]
         self._almi = tuning.almi if almi is None else almi
-        stream = self._model.streams[0]
-        scale = _CONTINUOUS_SCALE if len(stream.means) == len(stream.weights) else 1.0
+        scale = _CONTINUOUS_SCALE if self._model.streams[0].is_continuous else 1.0
         weight, penalty, beam, max_active = tuning.weights
         self._weights = Weights(scale * weight, scale * penalty, scale * beam, max_active)
         self._closed_weights = self._weights._replace(beam=_CLOSED_BEAM_SCALE * self._weights.beam)
 
     def scores(self, samples: Floats) -> Iterable[Floats]:
-        spec, samples = self._model.spec, front_end.at_nominal_level(samples)
-        if self._estimator:
-            energies = front_end.estimated_energies(spec, samples, self._estimator)
-        elif self._method == "swv":
-            energies = front_end.subtracted_energies(spec, samples)
-        else:
-            energies = front_end.plain_energies(spec, samples)
-        return self._model.scores(spec.features(energies), self._almi)
+        return noisy_scores(self._model, samples, self._method, self._almi)
 
     def can_say(self, word: str) -> bool:
         return bool(self._spellings(word))
@@ -121,7 +119,15 @@ class GmmEngine:
             if word != END
         ]
         search = HmmSearch(self._model.topology, spellings, text)
-        return lambda blocks: search.decode(blocks, self._closed_weights)
+        topology = self._model.topology
+        senones = topology.senones[topology.hmm_of[SINGLE, ord(any_sound), topology.fillers[0], topology.fillers[0]]]
+
+        def forgiving(block: Floats) -> Floats:
+            floor = block.max(1, keepdims=True) - _ANY_SOUND_COST_PER_WEIGHT * self._weights.lm_weight
+            block[:, senones] = np.maximum(block[:, senones], floor)
+            return block
+
+        return lambda blocks: search.decode(map(forgiving, blocks), self._closed_weights)
 
     @cached_property
     def _phone_loop(self) -> HmmSearch:

@@ -8,7 +8,8 @@ from sordino.errors import SordinoError, UsageError
 from sordino.recognition.engines.engine import ENGLISH, Engine
 
 PathLike = str | os.PathLike[str]
-FRONT_ENDS = (*METHODS, "swv", "none")
+GMM_METHODS = ("swv", "wv", "pmc", "afe")
+FRONT_ENDS = (*METHODS, "none", *GMM_METHODS)
 
 
 def load_engine(
@@ -16,9 +17,9 @@ def load_engine(
 ) -> Engine:
     if method not in FRONT_ENDS:
         raise UsageError(f"there is no method {method!r}; choose one of {', '.join(FRONT_ENDS)}")
-    if almi is not None and (method == "none" or not 0 <= almi <= 1e4):
-        raise UsageError("ALMI scales a method's variance: give 0 to 10000, and a method other than none")
-    if enhancer and method in ("swv", "none"):
+    if almi is not None and (method in ("none", "pmc", "afe") or not 0 <= almi <= 1e4):
+        raise UsageError("ALMI scales a method's variance: give 0 to 10000, and a method that has one")
+    if enhancer and method not in METHODS:
         raise UsageError(f"the method {method} takes no enhancer model")
     if (gmm := _gmm_path(model)) is not None:
         from sordino.recognition.engines.gmm import GmmEngine
@@ -26,8 +27,10 @@ def load_engine(
         return GmmEngine(gmm, method, enhancer, almi, lexicon)
     from sordino.recognition.engines.ctc import DEFAULT_CHECKPOINT, CtcEngine
 
-    if method == "swv" or almi is not None or lexicon:
-        raise UsageError("--method swv, --almi and --lexicon are for GMM models; add --model sphinx")
+    if method in GMM_METHODS or almi is not None or lexicon:
+        raise UsageError(
+            f"--almi, --lexicon and the methods {', '.join(GMM_METHODS)} are for GMM models; add --model sphinx"
+        )
     return CtcEngine(DEFAULT_CHECKPOINT if model == "wav2vec2" else os.fspath(model), method, enhancer)
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sordino.arrays import Bools, Floats, Ints
+from sordino.arrays import Array, Bools, Floats, Ints
 from sordino.compiled import kernel
 from sordino.recognition.language.model import START, Automaton, LanguageModel, advance
 from sordino.recognition.language.text import fold
@@ -19,6 +19,9 @@ class Table(NamedTuple):
     """(count, order), the oldest word first."""
     log_probability: Floats
     backoff: Floats
+
+    def rows(self, chosen: Ints | Bools) -> "Table":
+        return Table(self.ids[chosen], self.log_probability[chosen], self.backoff[chosen])
 
 
 class Ngrams(NamedTuple):
@@ -79,7 +82,8 @@ def _add_level(levels: list[_Level], table: Table, vocabulary: int) -> None:
         # Pruning can drop the history of an n-gram that it keeps. NaN marks the probability as to be backed off.
         histories = table.ids[~found, :-1]
         missing = Table(histories, np.full(len(histories), np.nan), np.zeros(len(histories)))
-        _add_level(levels, Table(*map(np.concatenate, zip(levels.pop().table, missing, strict=True))), vocabulary)
+        joined: list[Array] = list(map(np.concatenate, zip(levels.pop().table, missing, strict=True)))
+        _add_level(levels, Table(*joined), vocabulary)
         _add_level(levels, table, vocabulary)
         return
     keys = parent * vocabulary + table.ids[:, -1]
@@ -87,7 +91,7 @@ def _add_level(levels: list[_Level], table: Table, vocabulary: int) -> None:
     if not np.diff(keys[order]).all():
         order = np.lexsort((-table.log_probability, keys))
         order = order[np.diff(keys[order], prepend=-1) > 0]
-    levels.append(_Level(keys[order], Table(*(column[order] for column in table))))
+    levels.append(_Level(keys[order], table.rows(order)))
 
 
 @kernel

@@ -27,7 +27,7 @@ def parse_sphinx_trie(reader: BinaryReader) -> Ngrams:
     unigrams = reader.array(_UNIGRAM, counts[0] + 1)
     ids: Ints = np.arange(counts[0], dtype=np.int32)[:, None]
     tables = [_table(reader, ids, unigrams["score"][:-1], unigrams["backoff"][:-1])]
-    first_child = unigrams["first_child"].astype(np.int64)
+    first_child: Ints = unigrams["first_child"].astype(np.int64)
     word_bits = counts[0].bit_length()
     for level in range(1, order):
         # The header's count sizes the storage, but may exceed the entries in use.

@@ -250,7 +250,7 @@ def _run(network: _Network, tokens: Array, records: Array, letters: Array, count
         for token in tokens[:live]:
             state, node, depth = token.state, token.node, nodes[max(token.node, 0)].depth
             # Staying put: a blank, the same label again, or a delimiter between words.
-            for label in (blank, delimiter if node == _ROOT else np.int64(token.label)):
+            for label in (blank, delimiter if node == _ROOT else token.label):
                 score = token.score + acoustic[label]
                 if score > best - beam:
                     last = blank if node == _ROOT else label

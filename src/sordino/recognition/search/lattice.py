@@ -90,7 +90,7 @@ def pruning_threshold(scores: Floats, best: float, weights: Weights) -> float:
             counts[int((best - score) / step)] += 1
     kept = 0
     for index, count in enumerate(counts):
-        kept += count
+        kept += int(count)
         if kept >= weights.max_active:
             return best - step * (index + 1)
     return best - weights.beam

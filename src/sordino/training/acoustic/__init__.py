@@ -1,0 +1,1 @@
+"""Training a GMM acoustic model from transcribed recordings."""

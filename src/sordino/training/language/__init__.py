@@ -1,0 +1,1 @@
+"""Training, mixing and testing n-gram language models."""
