@@ -32,6 +32,9 @@ class _Rejoined(io.RawIOBase):
     def __init__(self, start: bytes, rest: io.BufferedReader) -> None:
         self._start, self._rest = io.BytesIO(start), rest
 
+    def readable(self) -> bool:
+        return True
+
     def read(self, size: int = -1) -> bytes:
         return self._start.read(size) or self._rest.read1(size)
 

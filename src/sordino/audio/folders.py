@@ -3,11 +3,10 @@
 import os
 from pathlib import Path
 
+from sordino.audio.formats import SOUND_SUFFIXES, VIDEO_SUFFIXES
 from sordino.errors import SordinoError
 
-_SOUND = "aac ac3 aif aifc aiff amr ape au bwf caf flac m4a m4b mka mp2 mp3 oga ogg opus rf64 sph w64 wav wave wma wv"
-_VIDEO = "3gp avi flv m2ts m4v mkv mov mp4 mpeg mpg mts ogv webm wmv"
-AUDIO_SUFFIXES = frozenset(f".{name}" for name in f"{_SOUND} {_VIDEO}".split())
+AUDIO_SUFFIXES = SOUND_SUFFIXES | VIDEO_SUFFIXES
 
 
 def find_audio(folder: Path, suffixes: frozenset[str] = AUDIO_SUFFIXES) -> list[Path]:

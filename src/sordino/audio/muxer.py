@@ -12,14 +12,14 @@ from av.container import InputContainer, OutputContainer
 
 from sordino.arrays import Floats
 from sordino.audio.demuxer import main_track, open_input, read_tags
+from sordino.audio.formats import SOUND_SUFFIXES
 from sordino.audio.samples import quantize
 from sordino.audio.source import AudioSource
 from sordino.errors import SordinoError
 
 _ENCODERS = {"mp3": "libmp3lame", "opus": "libopus"}
 _LOSSLESS = ("flac", "alac", "wavpack", "pcm")
-_VIDEO_MUXERS = ("mp4", "mov", "matroska", "webm", "avi", "flv", "asf", "mpeg", "mpegts")
-_COVER_MUXERS = ("mp3", "flac", "ipod", "mp4")
+_COVER_MUXERS = ("mp3", "flac", "mp4")
 _LAYOUTS = {1: "mono", 2: "stereo", 3: "3.0", 4: "4.0", 5: "5.0", 6: "5.1", 7: "6.1", 8: "7.1"}
 
 
@@ -34,17 +34,19 @@ def write_container(
             options = {"fflags": "+bitexact", "movie_timescale": str(like.rate_hz)}
             output = stack.enter_context(av.open(str(partial.absolute()), "w", muxer, container_options=options))
             original = _open_original(like, stack)
-            keeps_picture = muxer in _VIDEO_MUXERS or path.suffix.lower() == ".ogv"
+            keeps_picture = path.suffix.lower() not in SOUND_SUFFIXES
             track, copies = _add_streams(output, original, like, codec, keeps_picture=keeps_picture)
             start_seconds = like.start_seconds if keeps_picture and copies else 0.0
             packets = _copied_packets(original, copies)
             waiting = next(packets, None)
             position = round(start_seconds * like.rate_hz)
             output.start_encoding()
-            for block in blocks:
-                if len(block):
-                    output.mux(track.encode(_frame(block, position, like, track, lossless=codec in _LOSSLESS)))
-                    position += len(block)
+            # Bare AAC cannot say that its first packet is only the encoder's delay, and the source has had one already.
+            drops_delay = muxer == "adts" and like.container == "aac"
+            for block in _never_empty(blocks, like.channels):
+                encoded = track.encode(_frame(block, position, like, track, lossless=codec in _LOSSLESS))
+                output.mux([packet for packet in encoded if not (drops_delay and (packet.pts or 0) < 0)])
+                position += len(block)
                 while waiting is not None and _seconds(waiting) <= position / like.rate_hz:
                     output.mux(waiting)
                     waiting = next(packets, None)
@@ -59,6 +61,13 @@ def write_container(
             f"{path}: this format cannot hold {like.channels} channels at {like.rate_hz} Hz"
             f" with the source's other tracks ({getattr(error, 'strerror', error)}); write .wav or .mkv"
         ) from error
+
+
+def _never_empty(blocks: Iterable[Floats], channels: int) -> Iterator[Floats]:
+    """The blocks that have samples, or else one silent sample: a file with no packets cannot be opened."""
+    filled = (block for block in blocks if len(block))
+    yield next(filled, np.zeros((1, channels), np.float32))
+    yield from filled
 
 
 def _open_original(like: AudioSource, stack: ExitStack) -> InputContainer | None:
@@ -79,7 +88,7 @@ def _add_streams(
     output.metadata.update(read_tags(like.path))
     output.set_chapters(original.chapters())
     cleaned = main_track(original)
-    same_container = output.format.name in original.format.name.replace("m4a", "ipod").split(",")
+    same_container = output.format.name in original.format.name.split(",")
     copies: dict[int, Any] = {}
     added: av.stream.Stream
     for stream in original.streams:
@@ -118,10 +127,11 @@ def _add_track(output: OutputContainer, like: AudioSource, codec: str, source: a
     wanted = ("s32" if deep else "s16") if codec in _LOSSLESS else "flt"
     track.format = next((form for form in formats if form.packed.name == wanted), formats[0])
     if codec not in _LOSSLESS:
-        # Enough for speech to be transparent; a source in the same codec keeps its own rate.
+        # Enough for speech to be transparent; a source in the same codec keeps its own rate, unless that
+        # is so low that a second encoding would be heard.
         generous = like.channels * (32_000 if rate_hz < 16_000 else 64_000 if rate_hz < 32_000 else 96_000)
         stated = source.bit_rate if source is not None and like.codec == codec else None
-        track.bit_rate = stated or (generous * 2 // 3 if codec == "opus" else generous)
+        track.bit_rate = max(stated, generous // 2) if stated else generous * 2 // 3 if codec == "opus" else generous
     return track
 
 

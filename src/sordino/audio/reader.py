@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import cast
 
-import numpy as np
 import soundfile
 
 from sordino.arrays import Array, Floats
@@ -23,6 +22,8 @@ from sordino.files import STANDARD_STREAM
 # MP3 is left to FFmpeg: libsndfile stops at an estimated length when a file states none.
 _SNDFILE_SIGNATURES = (b"fLaC", b"OggS", b"FORM", b"NIST", b".snd", b"caff", b"riff", *wav.SIGNATURES)
 _ENCODINGS = {subtype: encoding for encoding, subtype in SNDFILE_SUBTYPES.items()} | {"PCM_S8": "u8"}
+_OGG_STREAM_START = b"OggS\0\2"
+_MALFORMED = 3  # SF_ERR_MALFORMED_FILE
 _LARGEST_OGG_PAGE = 65_307
 
 
@@ -40,7 +41,7 @@ def open_audio(path: Path, raw: PcmFormat | None = None) -> Iterator[AudioSource
 def read_audio(path: Path, raw: PcmFormat | None = None) -> tuple[Floats, int]:
     """A whole recording as float32 (samples, channels), and its rate."""
     with open_audio(path, raw) as source:
-        return np.concatenate([np.zeros((0, source.channels), np.float32), *source.blocks()]), source.rate_hz
+        return source.read(), source.rate_hz
 
 
 def read_mono(path: Path, rate_hz: int) -> Floats:
@@ -98,21 +99,26 @@ def _pcm_blocks(stream: io.BufferedReader, pcm: PcmFormat, length: int | None) -
 
 def _check_ogg(file: io.BufferedReader) -> bool:
     """Refuse a file that ends inside a page. True if it has several streams: libsndfile would read only the first."""
-    file.seek(14)
-    first_serial = file.read(4)
     file.seek(max(0, file.seek(0, io.SEEK_END) - _LARGEST_OGG_PAGE))
     tail = file.read()
     page = tail[tail.rfind(b"OggS\0") :]
     if len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]]):
         raise AudioFault("truncated: it ends inside an Ogg page; copy it again, or save it anew from an audio editor")
-    return page[14:18] != first_serial
+    file.seek(1)
+    window = b""
+    while data := file.read(1 << 20):
+        if _OGG_STREAM_START in (window := window[-len(_OGG_STREAM_START) :] + data):
+            return True
+    return False
 
 
 def _open_sndfile(path: Path, stack: ExitStack) -> AudioSource | None:
     """None for what only FFmpeg reads, such as shortened SPHERE, or FLAC of unstated length."""
     try:
         file = stack.enter_context(soundfile.SoundFile(bytes(path) if sys.platform != "win32" else path))
-    except soundfile.LibsndfileError:
+    except soundfile.LibsndfileError as error:
+        if error.code == _MALFORMED:
+            raise AudioFault("truncated or damaged: its header does not fit its content; copy it again") from error
         return None
     if file.frames >= 1 << 62:
         return None

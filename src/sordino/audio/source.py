@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from sordino.arrays import Array, Floats
 from sordino.audio.pcm import PcmFormat
 from sordino.audio.samples import to_float32
@@ -67,3 +69,7 @@ class AudioSource:
                 yield to_float32(block)
         except (AudioFault, SordinoError, OSError) as error:
             raise unreadable(self.path, error) from error
+
+    def read(self) -> Floats:
+        """All the blocks, joined."""
+        return np.concatenate([np.zeros((0, self.channels), np.float32), *self.blocks()])

@@ -23,7 +23,8 @@ def write_audio(path: Path, samples: Floats, rate_hz: int, encoding: str = "s16"
     """Write a whole (n,) or (n, channels) recording in the format that its name gives."""
     samples = samples[:, None] if samples.ndim == 1 else samples
     pcm = PcmFormat(rate_hz, samples.shape[1], encoding)
-    write_blocks(path, [samples], AudioSource(path, pcm, "wav", iter(()), len(samples), True, is_pipe=True))
+    like = AudioSource(STANDARD_STREAM, pcm, "wav", iter(()), len(samples), exact_length=True, is_pipe=True)
+    write_blocks(path, [samples], like)
 
 
 def write_blocks(path: Path, blocks: Iterable[Floats], like: AudioSource) -> None:
@@ -121,7 +122,8 @@ def _copy_tags(file: soundfile.SoundFile, tags: dict[str, str]) -> None:
 def _check_complete(partial: Path, length: int) -> None:
     """libsndfile does not report a failed write of an Ogg page."""
     try:
-        complete = length == 0 or soundfile.info(partial).frames == length
+        with partial.open("rb") as file:
+            complete = length == 0 or soundfile.info(file).frames == length
     except soundfile.LibsndfileError:
         complete = False
     if not complete:

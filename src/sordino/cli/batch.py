@@ -1,21 +1,53 @@
 """Carrying out a plan from the command line: progress, results in input order, the summary and the exit status."""
 
+import os
 import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
+from pathlib import Path
 
 import typer
 
+from sordino.audio.folders import AUDIO_SUFFIXES
+from sordino.audio.formats import RAW_SUFFIXES, check_writable, writable_suffix
 from sordino.batch.job import Job, Outcome, Task
-from sordino.batch.plan import Plan
+from sordino.batch.plan import Plan, plan_tasks
 from sordino.cli.progress import progress_bar
 from sordino.cores import confine_libraries, thread_count
 from sordino.errors import SordinoError, UsageError
-from sordino.files import STANDARD_STREAM, remove_partials
+from sordino.files import STANDARD_STREAM, check_output, remove_partials
 
 _MOST_NAMED = 20
+
+
+def plan_audio(
+    inputs: list[Path],
+    output: str | None,
+    also_read: list[Path | None],
+    *,
+    overwrite: bool,
+    raw: bool = False,
+    on_cluster: bool = False,
+) -> Plan:
+    """The plan of a command that writes recordings. Each keeps its format if that can be written, or becomes WAV."""
+    plan = plan_tasks(
+        inputs,
+        output,
+        writable_suffix,
+        overwrite=overwrite,
+        searched_suffixes=RAW_SUFFIXES if raw else AUDIO_SUFFIXES,
+    )
+    for task in plan.tasks:
+        check_writable(task.output)
+        if task.output != STANDARD_STREAM:
+            check_output(task.output, filter(None, also_read), overwrite=True)
+        elif plan.is_batch or on_cluster:
+            raise UsageError("standard output takes one recording, made on this machine; name a folder with -o")
+        elif sys.stdout.isatty():
+            raise UsageError("audio is not written to a terminal; name a file with -o, or pipe it to a program")
+    return plan
 
 
 def run_plan(job: Job, plan: Plan, *, jobs: int | None, cluster: str | None) -> None:
@@ -29,7 +61,11 @@ def run_plan(job: Job, plan: Plan, *, jobs: int | None, cluster: str | None) -> 
     prints_to_terminal = any(task.output == STANDARD_STREAM for task in plan.tasks) and sys.stdout.isatty()
     from_pipe = any(task.source == STANDARD_STREAM for task in plan.tasks)
     total_bytes = sum(task.size_bytes for task in plan.tasks)
-    with _exit_on_terminate(), progress_bar(total_bytes, shown=not (prints_to_terminal or from_pipe)) as draw:
+    with (
+        _handling(signal.SIGTERM, _unwind),
+        _handling(signal.SIGINT, _end_input) if from_pipe else nullcontext(),
+        progress_bar(total_bytes, shown=not (prints_to_terminal or from_pipe)) as draw,
+    ):
         tally = _Tally(plan, draw)
         if plan.is_batch or cluster:
             _run_many(job, plan.tasks, threads, cluster, tally)
@@ -60,13 +96,25 @@ def _run_many(job: Job, tasks: list[Task], threads: int, cluster: str | None, ta
 
 
 @contextmanager
-def _exit_on_terminate() -> Iterator[None]:
-    """Let `kill` unwind as Ctrl-C does, which stops the workers and removes partial outputs."""
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+def _handling(number: signal.Signals, handler: Callable[[int, object], None]) -> Iterator[None]:
+    previous = signal.signal(number, handler)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        signal.signal(number, previous)
+
+
+def _unwind(number: int, frame: object) -> None:
+    """Let `kill` unwind as Ctrl-C does, which stops the workers and removes partial outputs."""
+    sys.exit(128 + number)
+
+
+def _end_input(number: int, frame: object) -> None:
+    """Ctrl-C is how a live recording is stopped, so it ends the input and the result is kept. A second one aborts."""
+    signal.signal(number, signal.default_int_handler)
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
+    print("sordino: interrupted; the result ends with what has arrived", file=sys.stderr)
 
 
 class _Tally:

@@ -32,9 +32,9 @@ def _nearest(vectors: Floats, columns: Floats, indices: Ints) -> None:
             for i in range(codewords):
                 distances[i] += (value - columns[j, i]) * (value - columns[j, i])
         for rank in range(indices.shape[1]):
-            best = 1 << 62
+            best = np.int64(1 << 62)
             for i in range(codewords):
-                best = min(best, (np.int64(bits[i]) << 24) | i)
+                best = np.minimum(best, (np.int64(bits[i]) << 24) | i)
             indices[n, rank] = best & 0xFFFFFF
             bits[indices[n, rank]] = 0xFFFFFFFF
 
@@ -62,4 +62,4 @@ def train_codebook(vectors: Floats, size: int) -> Floats:
             if counts.all() and previous - total <= _LEAST_IMPROVEMENT * total:
                 break
             previous = total
-    return codebook.astype(np.float32)
+    return np.asarray(codebook, np.float32)

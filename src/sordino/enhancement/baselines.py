@@ -11,7 +11,8 @@ from sordino.dsp.stft import Framing
 from sordino.enhancement.classical import GainRule
 
 FRAMING = Framing(16000, 512, 256, 512, "root-hann")
-_MEMORY = 0.95
+_MEMORY = 0.97
+_NOISE_MARGIN = 1.4  # The tracker runs a little low, and peaks of the noise must not pass for speech.
 _LEAST_PRIOR_SNR = 10 ** (-25 / 10)
 
 
@@ -42,7 +43,7 @@ class LogSpectralAmplitude:
         self._previous_snr = np.zeros(bins)
 
     def gains(self, power: Floats, noise: Floats, *, final: bool) -> Floats:
-        gain = power / noise
+        gain = power / (_NOISE_MARGIN * noise)
         _lsa_gains(gain, self._previous_snr)
         return gain
 

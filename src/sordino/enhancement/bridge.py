@@ -3,14 +3,17 @@
 import numpy as np
 
 from sordino.arrays import Complexes, Floats
-from sordino.dsp.stft import Framing, mean_power
+from sordino.dsp.stft import Analyzer, Framing, mean_power
+from sordino.errors import SordinoError
 
+_LONGEST_NOISE_SECONDS = 60
 _TREBLE_BAND_HZ = 1000
 _SMOOTHING_SECONDS = 0.064
 _HISS_SECONDS = 1.5
 # The least of many smoothed powers lies below their mean; this restores the mean, and a margin for its spread.
 _HISS_MARGIN = 2.0
 _LEAST_STEADY_GAIN = 0.1
+_SPEECH_GAIN = 0.5
 
 
 class Bridge:
@@ -35,6 +38,16 @@ class Bridge:
         return np.concatenate([gain, self._treble.gains(gain, mean_power(spectra))], axis=1)
 
 
+def noise_power(samples: Floats, rate_hz: int, own: Framing) -> Floats:
+    """The (frames, bins) power of a (samples, channels) noise sample, as an estimator with this framing sees it."""
+    bridge = Bridge(own, rate_hz)
+    spectra = Analyzer(bridge.framing, samples.shape[1]).push(samples[: _LONGEST_NOISE_SECONDS * rate_hz])
+    power = mean_power(bridge.to_estimator(spectra))[own.length // own.hop - 1 :]  # The first frames begin in silence.
+    if not power.any():
+        raise SordinoError("the noise sample is silent or shorter than a frame; give half a second or more of noise")
+    return power[power.any(axis=1)]
+
+
 class _Treble:
     """The gain above the estimator's band.
 
@@ -50,20 +63,30 @@ class _Treble:
         self._widths = np.diff(np.r_[self._starts[1:], framing.bins])
         self._smoothing_frames = round(_SMOOTHING_SECONDS / hop_seconds)
         self._hiss_frames = round(_HISS_SECONDS / hop_seconds)
-        self._recent = np.zeros((self._smoothing_frames - 1, len(self._starts)), np.float32)
-        self._history = np.zeros((self._hiss_frames - 1, len(self._starts)), np.float32)
+        self._recent = np.full((self._smoothing_frames - 1, len(self._starts)), np.inf, np.float32)
+        self._history = np.full((self._hiss_frames - 1, len(self._starts)), np.inf, np.float32)
+        self._frames_heard = 0
 
     def gains(self, gain: Floats, power: Floats) -> Floats:
-        count = len(power)
         bands = np.add.reduceat(power, self._starts, axis=1) + np.float32(1e-30)
+        carried = np.sqrt((np.square(gain[:, self._top]) * power[:, self._top]).sum(axis=1) / bands[:, 0])
+        # Digital silence says nothing about the hiss, nor does speech before there has been time for a pause.
+        is_early = self._frames_heard + np.arange(len(power)) < self._hiss_frames
+        is_telling = power.any(axis=1) & ~(is_early & (carried > _SPEECH_GAIN))
+        hiss = self._hiss(np.where(is_telling[:, None], bands, np.float32(np.inf)))
+        steady = np.sqrt(np.maximum(1 - hiss / np.maximum(bands, hiss), _LEAST_STEADY_GAIN**2))
+        return np.repeat(steady[:, 1:] * np.minimum(carried / steady[:, 0], 1)[:, None], self._widths, axis=1)
+
+    def _hiss(self, bands: Floats) -> Floats:
+        """From the least of the recent smoothed powers; 0 while none is finite."""
+        count = len(bands)
         recent = np.concatenate([self._recent, bands])
         smoothed = sum(recent[lag : lag + count] for lag in range(self._smoothing_frames)) / self._smoothing_frames
         history = np.concatenate([self._history, smoothed])
         self._recent, self._history = recent[count:], history[count:]
-        hiss = _HISS_MARGIN * _sliding_minimum(history, self._hiss_frames)
-        steady = np.sqrt(np.maximum(1 - hiss / np.maximum(bands, hiss), _LEAST_STEADY_GAIN**2))
-        carried = np.sqrt((np.square(gain[:, self._top]) * power[:, self._top]).sum(axis=1) / bands[:, 0])
-        return np.repeat(steady[:, 1:] * np.minimum(carried / steady[:, 0], 1)[:, None], self._widths, axis=1)
+        self._frames_heard += count
+        least = _sliding_minimum(history, self._hiss_frames)
+        return np.where(np.isfinite(least), _HISS_MARGIN * least, 0)
 
 
 def _sliding_minimum(values: Floats, length: int) -> Floats:

@@ -8,11 +8,9 @@ import numpy as np
 
 from sordino.arrays import Complexes, Floats
 from sordino.dsp.noise import LEAST_POWER, NoiseTracker
-from sordino.dsp.stft import Analyzer, Framing, mean_power
+from sordino.dsp.stft import Framing, mean_power
 from sordino.dsp.subtraction import uncertainty_variance
-from sordino.enhancement.bridge import Bridge
 from sordino.enhancement.estimator import Estimate, EstimatorStream
-from sordino.errors import SordinoError
 
 
 class GainRule(Protocol):
@@ -23,20 +21,6 @@ class GainRule(Protocol):
 
     def gains(self, power: Floats, noise: Floats, *, final: bool) -> Floats:
         """Take new frames, both float32 (frames, bins), and answer the oldest unanswered ones; all if `final`."""
-
-
-def noise_spectrum(samples: Floats, rate_hz: int, framing: Framing) -> Floats:
-    """The mean (bins,) power of a (samples, channels) noise sample, as an estimator with this framing will see it."""
-    bridge = Bridge(framing, rate_hz)
-    analyzer = Analyzer(bridge.framing, samples.shape[1])
-    analyzer.push(samples[: bridge.framing.length - 1])  # These frames begin in silence.
-    total, frames = np.zeros(framing.bins), 0
-    for block in np.array_split(samples[bridge.framing.length - 1 :], len(samples) // rate_hz + 1):
-        power = mean_power(bridge.to_estimator(analyzer.push(block)))
-        total, frames = total + power.sum(axis=0), frames + int(power.any(axis=1).sum())
-    if not frames:
-        raise SordinoError("the noise sample is silent or shorter than a frame; give half a second or more of noise")
-    return np.asarray(total / frames, np.float32)
 
 
 @dataclass(frozen=True)

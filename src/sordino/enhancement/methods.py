@@ -10,15 +10,7 @@ if TYPE_CHECKING:
     from sordino.arrays import Floats
     from sordino.enhancement.estimator import Estimator
 
-DEFAULT_REDUCTION_DB = {
-    "neural": 40.0,
-    "sqwf": 20.0,
-    "ccwf": 20.0,
-    "mqwf": 20.0,
-    "iwf": 20.0,
-    "lsa": 20.0,
-    "subtraction": 15.0,
-}
+DEFAULT_REDUCTION_DB = {"neural": 40, "sqwf": 18, "ccwf": 18, "mqwf": 18, "iwf": 18, "lsa": 18, "subtraction": 14}
 METHODS = tuple(DEFAULT_REDUCTION_DB)
 
 
@@ -39,24 +31,28 @@ def load_estimator(
 ) -> "Estimator":
     """The estimator for audio at `rate_hz`. Its framing may be at another rate: resample to that, or use a `Bridge`.
 
-    `noise` is a (samples, channels) sample at `rate_hz`, for a classical method to use in place of tracking.
+    `noise` is a (samples, channels) sample at `rate_hz`. A classical method uses it in place of tracking; the
+    network hears it before each recording.
     """
     check_method(method)
     if model is not None and method in ("iwf", "lsa", "subtraction"):
         raise UsageError(f"the method {method} takes no model; leave it out, or choose neural, sqwf, ccwf or mqwf")
     # Imported here: the network needs no numba, and the classical methods no ONNX Runtime.
+    from sordino.enhancement.bridge import noise_power
+
     if method == "neural":
         from sordino.enhancement.neural import NeuralEstimator
+        from sordino.enhancement.primed import PrimedEstimator
 
-        return NeuralEstimator(model, live=live, threads=threads)
+        network = NeuralEstimator(model, live=live, threads=threads)
+        return network if noise is None else PrimedEstimator(network, noise_power(noise, rate_hz, network.framing))
     from sordino.enhancement.baselines import baseline_rule
-    from sordino.enhancement.classical import ClassicalEstimator, noise_spectrum
+    from sordino.enhancement.classical import ClassicalEstimator
     from sordino.enhancement.wiener.rules import wiener_rule
 
     if method in ("lsa", "subtraction"):
         framing, new_rule = baseline_rule(method, rate_hz)
     else:
         framing, new_rule = wiener_rule(method, rate_hz, model, variant, live=live, threads=threads)
-    return ClassicalEstimator(
-        framing, new_rule, None if noise is None else noise_spectrum(noise, rate_hz, framing), live
-    )
+    spectrum = None if noise is None else noise_power(noise, rate_hz, framing).mean(axis=0)
+    return ClassicalEstimator(framing, new_rule, spectrum, live)

@@ -54,7 +54,7 @@ def segmental_snr(clean: Floats, output: Floats, rate_hz: int) -> float:
 def log_likelihood_ratio(clean: Floats, output: Floats, rate_hz: int) -> float:
     """How much worse the output's all-pole model predicts the clean frames; 0 to 2, lower is better."""
     order = 10 if rate_hz < 10_000 else 16
-    toeplitz = abs(np.subtract.outer(np.arange(order + 1), np.arange(order + 1)))
+    toeplitz = np.abs(np.arange(order + 1)[:, None] - np.arange(order + 1))
     ratios = []
     for pair in zip(_frames(clean, rate_hz), _frames(output, rate_hz), strict=True):
         lags = [

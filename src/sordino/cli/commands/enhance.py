@@ -1,18 +1,12 @@
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from sordino.audio.folders import AUDIO_SUFFIXES
-from sordino.audio.formats import RAW_SUFFIXES, WRITABLE_SUFFIXES, check_writable
 from sordino.batch.enhance import EnhanceJob
-from sordino.batch.plan import plan_tasks
-from sordino.cli.batch import run_plan
+from sordino.cli.batch import plan_audio, run_plan
 from sordino.cli.options import Cluster, Inputs, Jobs, Overwrite, Raw
 from sordino.enhancement.methods import METHODS, check_method
-from sordino.errors import UsageError
-from sordino.files import STANDARD_STREAM, check_output
 
 
 def command(
@@ -44,20 +38,7 @@ def command(
 ) -> None:
     """Remove the noise from recordings of speech."""
     check_method(method)
-    plan = plan_tasks(
-        inputs,
-        output,
-        lambda source: source.suffix if source.suffix.lower() in WRITABLE_SUFFIXES else ".wav",
-        overwrite=overwrite,
-        searched_suffixes=RAW_SUFFIXES if raw else AUDIO_SUFFIXES,
-    )
-    for task in plan.tasks:
-        check_writable(task.output)
-        if task.output == STANDARD_STREAM and (plan.is_batch or cluster):
-            raise UsageError("standard output takes one recording, cleaned on this machine; name a folder with -o")
-        if task.output == STANDARD_STREAM and sys.stdout.isatty():
-            raise UsageError("audio is not written to a terminal; name a file with -o, or pipe it to a program")
-        check_output(task.output, filter(None, (noise, model)), overwrite=True)
+    plan = plan_audio(inputs, output, [noise, model], overwrite=overwrite, raw=bool(raw), on_cluster=bool(cluster))
     options = {
         "method": method,
         "max_reduction": max_reduction,

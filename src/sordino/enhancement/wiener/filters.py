@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sordino.arrays import Floats, Ints
+from sordino.compiled import kernel
 from sordino.dsp.lpc import envelopes, levinson, lsf_to_lpc
 from sordino.dsp.quantizer import nearest
 from sordino.enhancement.wiener.frames import NoisyFrames, lags_to_lsf
@@ -34,11 +35,25 @@ def _normalized(lags: Floats) -> Floats:
     return lags / (lags[:, :1] + 1e-300)
 
 
+def triangular_means(rows: Floats, reach: int) -> Floats:
+    """The weighted mean around every row that has `reach` rows to each side."""
+    means = np.zeros((max(len(rows) - 2 * reach, 0), rows.shape[1]), np.float32)
+    weights = (np.bartlett(2 * reach + 3)[1:-1] / (reach + 1)).astype(np.float32)
+    _add_weighted(np.ascontiguousarray(rows, np.float32), weights, means)
+    return means
+
+
+@kernel
+def _add_weighted(rows: Floats, weights: Floats, sums: Floats) -> None:
+    for t in range(len(sums)):
+        for lag in range(len(weights)):
+            for k in range(sums.shape[1]):
+                sums[t, k] += weights[lag] * rows[t + lag, k]
+
+
 def constrain(lsf: Floats, rate_hz: int) -> Floats:
     """Smooth each track over time with a triangular window, then keep neighbouring frequencies apart."""
-    padded = np.pad(lsf, ((SMOOTHING_REACH, SMOOTHING_REACH), (0, 0)), mode="edge")
-    weights = np.bartlett(2 * SMOOTHING_REACH + 3)[1:-1] / (SMOOTHING_REACH + 1)
-    smooth = sum(weight * padded[lag : lag + len(lsf)] for lag, weight in enumerate(weights))
+    smooth = triangular_means(np.pad(lsf, ((SMOOTHING_REACH, SMOOTHING_REACH), (0, 0)), mode="edge"), SMOOTHING_REACH)
     gap = 2 * np.pi * _LEAST_GAP_HZ / rate_hz
     ramp = gap * np.arange(1, lsf.shape[1] + 1)
     return np.asarray(np.maximum.accumulate(smooth - ramp, axis=1).clip(0, np.pi - gap - ramp[-1]) + ramp)

@@ -17,7 +17,7 @@ class NoisyFrames:
     def __init__(self, power: Floats, noise: Floats, order: int, variant: Variant) -> None:
         # In units of each frame's noise power, so that nothing depends on the recording's level.
         scale = 1 / np.maximum(spectral_mean(noise), 1e-12 * spectral_mean(power))[:, None]
-        self._power, self._noise = power * scale, noise * scale
+        self._power, self._noise = power * (scale / variant.noise_margin), noise * scale
         self._levels = np.maximum(spectral_mean(self._power) - 1, _LEAST_SNR)
         self._order, self._variant = order, variant
 
@@ -42,7 +42,10 @@ class NoisyFrames:
     def gains(self, shapes: Floats, choices: Ints) -> Floats:
         """(frames, bins): the Wiener filters of the first frames, one for each choice."""
         speech = self._speech(np.arange(len(choices)), shapes, choices)
-        return np.asarray(speech / (speech + self._noise[: len(choices)]))
+        noise = self._noise[: len(choices)]
+        if self._variant.refined:
+            speech = np.square(speech / (speech + noise)) * self._power[: len(choices)]
+        return np.asarray(speech / (speech + noise))
 
     def log_likelihoods(self, frames: Ints, shapes: Floats, choices: Ints) -> Floats:
         """(trials,): Whittle's approximation, for each sample of the frame."""
@@ -90,6 +93,6 @@ def _scale(power: Floats, noise: Floats, levels: Floats, frames: Ints, steps: in
                 weight = speech[n, k] * inverse
                 excess += weight * inverse * (power[t, k] - noise[t, k])
                 information += weight * weight
-            level = np.float32(max(excess / information, 1e-6))
+            level = np.maximum(excess / information, np.float32(1e-6))
         for k in range(speech.shape[1]):
             speech[n, k] *= level

@@ -29,6 +29,13 @@ def wiener_rule(
     method: str, rate_hz: int, model: Path | None, variant: Variant, *, live: bool, threads: int
 ) -> tuple[Framing, Callable[[], GainRule]]:
     """The framing of a method, and what makes its state for each recording."""
+    framing, new_rule = _unsmoothed_rule(method, rate_hz, model, variant, live=live, threads=threads)
+    return framing, lambda: _Smoothed(new_rule(), variant.smoothing_reach)
+
+
+def _unsmoothed_rule(
+    method: str, rate_hz: int, model: Path | None, variant: Variant, *, live: bool, threads: int
+) -> tuple[Framing, Callable[[], GainRule]]:
     if method == "iwf":
         chunks = _Chunks(band_for(rate_hz), variant, threads)
         context = variant.iterations * filters.SMOOTHING_REACH if variant.constraints else 0
@@ -67,6 +74,28 @@ class _Chunks:
 
     def no_spectra(self) -> Floats:
         return np.zeros((2, 0, FRAMINGS[self.rate_hz].bins), np.float32)
+
+
+class _Smoothed:
+    """Another rule's gains, averaged over `reach` frames to each side."""
+
+    def __init__(self, rule: GainRule, reach: int) -> None:
+        self._rule, self._reach = rule, reach
+        self._recent: Floats | None = None
+        self.lookahead_frames = rule.lookahead_frames + reach
+
+    def gains(self, power: Floats, noise: Floats, *, final: bool) -> Floats:
+        newest = self._rule.gains(power, noise, final=final)
+        if self._recent is None:
+            if not len(newest):
+                return newest
+            self._recent = newest[:1].repeat(self._reach, axis=0)
+        rows = np.concatenate([self._recent, newest])
+        if final:
+            rows = np.concatenate([rows, rows[-1:].repeat(self._reach, axis=0)])
+        means = filters.triangular_means(rows, self._reach)
+        self._recent = rows[len(means) :]
+        return means
 
 
 class _LocalRule:

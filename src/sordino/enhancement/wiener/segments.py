@@ -55,7 +55,7 @@ class SegmentTree:
     @cached_property
     def first_child(self) -> Ints:
         """(nodes + 1,): the children of v are first_child[v] up to first_child[v + 1]."""
-        return np.r_[1, 1 + np.cumsum(self.children, dtype=np.int64)]
+        return np.cumsum(np.r_[1, self.children.astype(np.int64)])
 
     @cached_property
     def log_probabilities(self) -> Floats:

@@ -12,6 +12,12 @@ LOOPS = ("literal", "power", "em")
 class Variant:
     loop: str
     """The spectrum that each iteration re-analyses: H^2 Py (literal), H Py (power) or H^2 Py + H Pd (em)."""
+    noise_margin: float
+    """What the noise power is multiplied by, so that its peaks are not taken for speech."""
+    refined: bool
+    """Whether the final filter is made anew from the filtered frame, which restores the harmonics."""
+    smoothing_reach: int
+    """Frames to each side over which the final filter is averaged, against musical noise."""
     level_steps: int
     """Steps that fit each frame's speech power to its envelope. With 0 it is the noisy power less the noise's."""
     acoustic_weight: float
@@ -30,7 +36,10 @@ class Variant:
             raise UsageError("give 1 or more candidates, 1 to 50 iterations, and an acoustic weight of 0 to 1000")
 
 
-VARIANTS = {"tuned": Variant("power", 2, 0.25), "paper": Variant("literal", 0, 0.0)}
+VARIANTS = {
+    "tuned": Variant("power", noise_margin=1.5, refined=True, smoothing_reach=5, level_steps=2, acoustic_weight=0.25),
+    "paper": Variant("literal", noise_margin=1, refined=False, smoothing_reach=0, level_steps=0, acoustic_weight=0),
+}
 _SETTINGS = {
     "iwf": ("variant", "loop", "iterations", "constraints"),
     "ccwf": ("variant", "loop"),

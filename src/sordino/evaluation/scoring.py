@@ -1,0 +1,142 @@
+"""Pairing outputs with their references, and scoring each pair."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from sordino.audio.folders import find_audio
+from sordino.audio.reader import read_audio, read_mono
+from sordino.errors import SordinoError
+from sordino.evaluation.corpus import read_corpus
+from sordino.evaluation.measures import MEASURES, Unmeasurable
+from sordino.files import read_lines
+
+TRANSCRIPT_SUFFIXES = frozenset((".txt", ".json"))
+MANIFEST_SUFFIXES = frozenset((".tsv", ".csv"))
+COUNTS = ("words", "substitutions", "deletions", "insertions")
+_LENGTH_SLACK_SECONDS = 0.1
+"""Many cleaners and codecs drop or add part of a last frame."""
+
+Item = TypeVar("Item")
+Row = dict[str, float | None]
+
+
+class Pairing(NamedTuple, Generic[Item]):
+    pairs: dict[str, tuple[Item, Item]]
+    missing: list[str]
+    """References with no output."""
+
+
+def named_files(place: Path, suffixes: frozenset[str]) -> dict[str, Path]:
+    """A file, or those in a folder, by their relative path without the suffix."""
+    if not place.is_dir():
+        return {place.stem: place}
+    paths = find_audio(place, suffixes)
+    return _unique(place, ((path.relative_to(place).with_suffix("").as_posix(), path) for path in paths))
+
+
+def _unique(place: Path, entries: Iterable[tuple[str, Item]]) -> dict[str, Item]:
+    named: dict[str, Item] = {}
+    for name, item in entries:
+        if name in named:
+            raise SordinoError(f"{place}: two entries are named {name}; remove or rename one")
+        named[name] = item
+    return named
+
+
+def read_texts(place: Path) -> dict[str, str]:
+    """By name: a transcript, a folder of them, or a manifest, LibriSpeech tree or Kaldi data folder."""
+    if place.is_dir():
+        is_corpus = any(next(place.glob(mark), None) for mark in ("manifest.[tc]sv", "wav.scp", "**/*.trans.txt"))
+    else:
+        is_corpus = place.suffix.lower() in MANIFEST_SUFFIXES
+    if not is_corpus:
+        return {name: _read_transcript(path) for name, path in named_files(place, TRANSCRIPT_SUFFIXES).items()}
+    utterances = read_corpus(place)
+    if len({utterance.name for utterance in utterances}) == len(utterances):
+        return {utterance.name: utterance.text for utterance in utterances}
+    return _unique(place, ((utterance.path.with_suffix("").as_posix(), utterance.text) for utterance in utterances))
+
+
+def _read_transcript(path: Path) -> str:
+    text = "\n".join(read_lines(path))
+    if path.suffix.lower() != ".json":
+        return text
+    try:
+        return str(json.loads(text)["text"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise SordinoError(f'{path}: not a transcript; it needs to be a JSON object with a "text"') from error
+
+
+def pair_up(references: Mapping[str, Item], outputs: Mapping[str, Item]) -> Pairing[Item]:
+    """Match names by their longest common ending, in whole folders, if only one output has it. `.clean` is ignored."""
+    by_ending: dict[tuple[str, ...], list[str]] = {}
+    for name in outputs:
+        if f"{name}.clean" not in outputs:  # Beside its input, the cleaned file is the output.
+            for ending in _endings(name.removesuffix(".clean")):
+                by_ending.setdefault(ending, []).append(name)
+    matches: dict[str, list[str]] = {}
+    for name in references:
+        if name.endswith(".clean") and name.removesuffix(".clean") in references:
+            continue
+        endings = _endings(name.removesuffix(".clean"))
+        # One name must end the other: a/x is never scored against b/x.
+        found = [
+            other
+            for ending in endings
+            for other in by_ending.get(ending, ())
+            if len(PurePosixPath(other).parts) == len(ending)
+        ]
+        matches[name] = found[:1] or by_ending.get(endings[0], [])
+    claims = Counter(other for found in matches.values() for other in found)
+    sure = {name: found[0] for name, found in matches.items() if len(found) == 1 and claims[found[0]] == 1}
+    pairs = {name: (references[name], outputs[other]) for name, other in sure.items()}
+    return Pairing(pairs, [name for name in matches if name not in sure])
+
+
+def _endings(name: str) -> list[tuple[str, ...]]:
+    parts = PurePosixPath(name).parts
+    return [parts[start:] for start in range(len(parts))]
+
+
+def score_audio(reference: Path, output: Path, measures: Sequence[str]) -> Row:
+    """On the channels' mean, at the reference's rate. None where the recording is too short or silent."""
+    samples, rate_hz = read_audio(reference)
+    clean, processed = samples.mean(axis=1), read_mono(output, rate_hz)
+    if abs(len(processed) - len(clean)) > _LENGTH_SLACK_SECONDS * rate_hz:
+        raise SordinoError(
+            f"{output}: it lasts {len(processed) / rate_hz:.2f} s and {reference} lasts {len(clean) / rate_hz:.2f} s;"
+            " give recordings that line up"
+        )
+    processed = np.pad(processed[: len(clean)], (0, max(len(clean) - len(processed), 0)))
+    row: Row = {}
+    for name in measures:
+        try:
+            row[name] = MEASURES[name](clean, processed, rate_hz)
+        except Unmeasurable:
+            row[name] = None
+    return row
+
+
+def mean_scores(rows: Sequence[Row]) -> Row:
+    values = {name: [value for row in rows if (value := row[name]) is not None] for name in rows[0]}
+    return {name: float(np.mean(column)) if column else None for name, column in values.items()}
+
+
+def score_text(said: str, heard: str) -> Row:
+    from sordino.evaluation.word_errors import word_errors
+    from sordino.recognition.language.text import spoken_words
+
+    errors = word_errors(spoken_words(said), spoken_words(heard))
+    return total_errors([{name: getattr(errors, name) for name in COUNTS}])
+
+
+def total_errors(rows: Sequence[Row]) -> Row:
+    """The sums, and the word error rate in percent."""
+    totals = {name: sum(int(row[name] or 0) for row in rows) for name in COUNTS}
+    words, *errors = totals.values()
+    return {**totals, "wer": 100 * sum(errors) / words if words else None}
