@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soundfile as sf
 
-from sordino.audio.demuxer import read_tags
+from sordino.audio.demuxer import tags_of
 from sordino.audio.formats import RAW_SUFFIXES, WRITABLE_SUFFIXES
 from sordino.audio.reader import open_audio, read_audio
 from sordino.audio.writer import write_audio, write_blocks
@@ -88,7 +88,8 @@ def test_tags_survive_a_change_of_format_and_a_copy(tmp_path, suffix):
     with sf.SoundFile(tmp_path / "in.flac", "w", RATE, 2) as file:
         file.title, file.artist = "Grüße", "Piper"
         file.write(SWEEPS[:9000])
-    tags = read_tags(copy(copy(tmp_path / "in.flac", tmp_path / f"a{suffix}"), tmp_path / f"b{suffix}"))
+    with av.open(copy(copy(tmp_path / "in.flac", tmp_path / f"a{suffix}"), tmp_path / f"b{suffix}")) as output:
+        tags = tags_of(output)
     assert (tags["title"], tags["artist"]) == ("Grüße", "Piper")
 
 
@@ -144,9 +145,12 @@ def test_a_full_disk_is_an_error_that_leaves_nothing(tmp_path, suffix):
     assert not list(tmp_path.iterdir())
 
 
-def make_video(path, picture_codec, sound_codec, *, tracks=1, delay=RATE // 2, gap=0, cover=False):
+def make_video(path, picture_codec, sound_codec, *, tracks=1, delay=RATE // 2, gap=0, cover=False, from_phone=False):
     with av.open(path, "w", "mp4" if path.suffix == ".m4a" else None) as video:
         picture = video.add_stream(picture_codec, 10, width=64, height=48, pix_fmt="rgb24" if cover else "yuv420p")
+        if from_phone:
+            picture.codec_context.codec_tag = "hvc1"
+            picture.set_display_rotation(90)
         if cover:
             picture.disposition = av.stream.Disposition.attached_pic
         sounds = [video.add_stream(sound_codec, RATE, layout="stereo") for _ in range(tracks)]
@@ -195,6 +199,13 @@ def test_a_video_keeps_its_picture_and_stays_in_sync(tmp_path, suffix, codecs, o
     before, after = (np.fft.rfft(sound_on_the_clock(path)[int(1.8 * RATE) :], 4 * RATE) for path in (source, output))
     lag = np.fft.fftshift(np.fft.irfft(after * before.conj())).argmax() - 2 * RATE
     assert abs(lag) <= RATE // 1000
+
+
+def test_a_phone_video_keeps_its_rotation_and_codec_tag(tmp_path):
+    source = make_video(tmp_path / "in.mov", "libx265", "aac", from_phone=True)
+    with av.open(copy(source, tmp_path / "out.mov")) as output:
+        assert output.streams.video[0].codec_context.codec_tag == "hvc1"
+        assert next(output.decode(video=0)).rotation == 90
 
 
 def test_a_video_gives_its_sound_alone_to_an_audio_file(tmp_path):

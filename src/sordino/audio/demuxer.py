@@ -3,7 +3,7 @@
 import io
 import itertools
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import av
@@ -46,18 +46,25 @@ def open_input(file: Path | io.RawIOBase) -> InputContainer:
 
 def main_track(container: InputContainer) -> av.AudioStream:
     """The track that a player would choose."""
-    tracks = container.streams.audio
+    tracks = [track for track in container.streams.audio if track.codec_context] or list(container.streams.audio)
     return next((track for track in tracks if track.disposition & av.stream.Disposition.default), tracks[0])
 
 
-def read_tags(path: Path) -> dict[str, str]:
-    """The tags of a file, under FFmpeg's names in lower case."""
-    try:
-        with open_input(path) as container:
-            # Ogg keeps its tags with the stream.
-            tags = container.metadata | (main_track(container).metadata if container.format.name == "ogg" else {})
-    except av.FFmpegError:  # a few layouts are read without FFmpeg, and cannot be read with it
-        return {}
+@contextmanager
+def reopened(source: AudioSource) -> Iterator[InputContainer | None]:
+    """The source's file, to copy from. None for a pipe, and for the few layouts that only the other readers know."""
+    with ExitStack() as stack:
+        container = None
+        if not source.is_pipe and source.container != "raw":
+            with suppress(av.FFmpegError):
+                container = stack.enter_context(open_input(source.path))
+        yield container if container and container.streams.audio else None
+
+
+def tags_of(container: InputContainer) -> dict[str, str]:
+    """Under FFmpeg's names, in lower case."""
+    # Ogg keeps its tags with the stream.
+    tags = container.metadata | (main_track(container).metadata if container.format.name == "ogg" else {})
     about_the_encoding = ("encoder", "major_brand", "minor_version", "compatible_brands", "itunsmpb")
     return {name.lower(): value for name, value in tags.items() if name.lower() not in about_the_encoding}
 

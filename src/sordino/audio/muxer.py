@@ -11,7 +11,7 @@ import numpy as np
 from av.container import InputContainer, OutputContainer
 
 from sordino.arrays import Floats
-from sordino.audio.demuxer import main_track, open_input, read_tags
+from sordino.audio.demuxer import main_track, reopened, tags_of
 from sordino.audio.formats import SOUND_SUFFIXES
 from sordino.audio.samples import quantize
 from sordino.audio.source import AudioSource
@@ -33,7 +33,7 @@ def write_container(
             # An MP4 clock that ticks in samples states the exact length.
             options = {"fflags": "+bitexact", "movie_timescale": str(like.rate_hz)}
             output = stack.enter_context(av.open(str(partial.absolute()), "w", muxer, container_options=options))
-            original = _open_original(like, stack)
+            original = stack.enter_context(reopened(like))
             keeps_picture = path.suffix.lower() not in SOUND_SUFFIXES
             track, copies = _add_streams(output, original, like, codec, keeps_picture=keeps_picture)
             start_seconds = like.start_seconds if keeps_picture and copies else 0.0
@@ -70,22 +70,13 @@ def _never_empty(blocks: Iterable[Floats], channels: int) -> Iterator[Floats]:
     yield from filled
 
 
-def _open_original(like: AudioSource, stack: ExitStack) -> InputContainer | None:
-    if like.is_pipe or like.container == "raw":
-        return None
-    try:
-        return stack.enter_context(open_input(like.path))
-    except av.FFmpegError:  # a few layouts are read without FFmpeg, and cannot be read with it
-        return None
-
-
 def _add_streams(
     output: OutputContainer, original: InputContainer | None, like: AudioSource, codec: str, *, keeps_picture: bool
 ) -> tuple[av.AudioStream, dict[int, Any]]:
     """The cleaned track, and the copies of other streams by their index in the original, in the original's order."""
     if original is None:
         return _add_track(output, like, codec, None), {}
-    output.metadata.update(read_tags(like.path))
+    output.metadata.update(tags_of(original))
     output.set_chapters(original.chapters())
     cleaned = main_track(original)
     same_container = output.format.name in original.format.name.split(",")
@@ -102,6 +93,8 @@ def _add_streams(
             or (stream.type in ("audio", "subtitle") and same_container and stream.codec_context is not None)
         ):
             added = copies[stream.index] = output.add_stream_from_template(stream, opaque=True)
+            if output.format.name in ("mp4", "mov") and stream.codec_context.codec_tag == "hvc1":
+                added.codec_context.codec_tag = "hvc1"  # Apple's players refuse FFmpeg's default.
         else:
             continue
         added.disposition = stream.disposition

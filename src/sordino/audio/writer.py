@@ -54,11 +54,10 @@ def write_blocks(path: Path, blocks: Iterable[Floats], like: AudioSource) -> Non
 
 
 def _tags(source: AudioSource) -> dict[str, str]:
-    if source.is_pipe or source.container == "raw":
-        return {}
-    from sordino.audio.demuxer import read_tags
+    from sordino.audio.demuxer import reopened, tags_of
 
-    return read_tags(source.path)
+    with reopened(source) as original:
+        return tags_of(original) if original else {}
 
 
 def _write_samples(file: BinaryIO, blocks: Iterable[Floats], like: AudioSource) -> int:

@@ -1,6 +1,6 @@
 """The Wiener methods as streams: each holds back only the frames that later ones could still change."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -64,13 +64,14 @@ class _Chunks:
         """`spectra` is (2, frames, bins): the power and the noise."""
         return NoisyFrames(spectra[0], spectra[1], ORDERS[self.rate_hz], self.variant)
 
-    def map(self, work: Callable[[int, int], Result], start: int, stop: int) -> list[Result]:
+    def map(self, work: Callable[[int, int], Result], start: int, stop: int) -> Iterator[Result]:
         starts = range(start, stop, _CHUNK_FRAMES)
         stops = [*starts[1:], stop]
         if self.threads == 1 or len(starts) < 2:
-            return list(map(work, starts, stops))
-        with ThreadPoolExecutor(self.threads) as pool:
-            return list(pool.map(work, starts, stops))
+            yield from map(work, starts, stops)
+        else:
+            with ThreadPoolExecutor(self.threads) as pool:
+                yield from pool.map(work, starts, stops)
 
     def no_spectra(self) -> Floats:
         return np.zeros((2, 0, FRAMINGS[self.rate_hz].bins), np.float32)
@@ -144,8 +145,14 @@ class _SegmentRule:
         def gains(start: int, stop: int) -> Floats:
             return chunks.frames(spectra[:, start:stop]).gains(prior.shapes, path[start:stop])
 
-        found = chunks.map(candidates, self._spectra.shape[1], spectra.shape[1])
-        scores, fallback = (np.concatenate(parts) for parts in zip(self._candidates, *found, strict=True))
-        path = self._search.decode(scores, fallback, final=final)
-        self._spectra, self._candidates = spectra[:, len(path) :], (scores[len(path) :], fallback[len(path) :])
+        # Each chunk is searched while the other threads find the candidates of later ones.
+        paths = [self._decode(found) for found in chunks.map(candidates, self._spectra.shape[1], spectra.shape[1])]
+        path = np.concatenate([*paths, self._search.decode(*self._candidates, final=final)])
+        self._spectra = spectra[:, len(path) :]
         return np.concatenate([power[:0], *chunks.map(gains, 0, len(path))])
+
+    def _decode(self, found: tuple[Floats, Ints]) -> Ints:
+        scores, fallback = (np.concatenate(parts) for parts in zip(self._candidates, found, strict=True))
+        path = self._search.decode(scores, fallback, final=False)
+        self._candidates = (scores[len(path) :], fallback[len(path) :])
+        return path
