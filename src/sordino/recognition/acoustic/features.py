@@ -170,9 +170,7 @@ class FeatureSpec:
         """(frames, filters) to (frames, feature_count)."""
         mean, variance = self.static(log_energies)
         if self.normalize_mean:
-            # Digital silence says nothing about the channel.
-            audible = log_energies.mean.max(1) > 0
-            mean = mean - mean[audible if audible.any() else ~audible].mean(0)
+            mean = mean - mean.mean(0)
         cepstra = Uncertain(mean, variance)
         if self.normalize_variance:
             cepstra = cepstra.transformed(np.diag(1 / (mean.std(0) + 1e-6)))

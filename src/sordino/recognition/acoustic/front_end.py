@@ -1,5 +1,7 @@
 """What an acoustic model hears of noisy samples: cleaned audio, or log energies with their variance."""
 
+from functools import cache
+
 import numpy as np
 
 from sordino.arrays import Floats
@@ -10,13 +12,25 @@ from sordino.enhancement.estimator import Estimator
 from sordino.enhancement.stream import Pipeline
 from sordino.recognition.acoustic.features import ENERGY_FLOOR, FeatureSpec, Uncertain
 
-_NOMINAL_RMS = 0.05
+_NOMINAL_RMS, _DITHER_RMS = 0.05, 5e-5
 _NOISE_FRAMES = 10
 
 
 def at_nominal_level(samples: Floats) -> Floats:
     """Floors in the features are absolute, so a result would otherwise depend on the recording's level."""
     return np.asarray(samples * (_NOMINAL_RMS / (float(samples.std(dtype=np.float64)) + 1e-20)), np.float32)
+
+
+def dithered_features(spec: FeatureSpec, log_energies: Uncertain) -> Uncertain:
+    """Features over a floor of faint noise. No model has heard digital silence, and it would be taken for words."""
+    floor = np.resize(_dither(spec), log_energies.mean.shape)
+    return spec.features(log_energies._replace(mean=np.log(np.exp(log_energies.mean) + floor)))
+
+
+@cache
+def _dither(spec: FeatureSpec) -> Floats:
+    white = np.random.default_rng(0).standard_normal(2 * spec.rate_hz, np.float32)
+    return spec.energies(white * np.float32(_DITHER_RMS))[:-1]
 
 
 def cleaned(estimator: Estimator, samples: Floats, rate_hz: int) -> Floats:

@@ -128,8 +128,9 @@ def _expected_log_densities(
                 # ln(shrink) from its exponent and a series in its mantissa, good to 1e-6: unlike log, this vectorises.
                 mantissa = np.float32(1) + np.float32(np.int32((bits[t] >> 29) & 0x7FFFFF)) * np.float32(2**-23)
                 z = (mantissa - np.float32(2**0.5)) / (mantissa + np.float32(2**0.5))
-                series = z * (np.float32(2) + z * z * (np.float32(2 / 3) + z * z * np.float32(2 / 5)))
-                log = (np.float32(np.int32(bits[t] >> 52)) - np.float32(1022.5)) * np.float32(np.log(2)) + series
+                tail = np.float32(2 / 3) + z * z * (np.float32(2 / 5) + z * z * np.float32(2 / 7))
+                series = z * (np.float32(2) + z * z * tail)
+                log = (np.float32(np.int32(bits[t] >> 52) - 1023) + np.float32(0.5)) * np.float32(np.log(2)) + series
                 result[codebook, gaussian, t] = log_norms[codebook, gaussian] + np.float32(0.5) * (log - distance[t])
 
 

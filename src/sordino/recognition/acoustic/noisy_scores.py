@@ -21,12 +21,13 @@ def noisy_scores(model: GmmModel, samples: Floats, method: Estimator | str, almi
         energies = front_end.plain_energies(spec, baselines.two_stage_wiener(samples, spec.rate_hz))
     else:
         energies = front_end.plain_energies(spec, samples)
+    features = front_end.dithered_features(spec, energies)
     if method == "pmc":
         model = baselines.combined_with_noise(model, front_end.noise_energies(np.exp(energies.mean)))
     if method != "wv" or energies.variance is None:
-        yield from model.scores(spec.features(energies), almi)
+        yield from model.scores(features, almi)
         return
     weights = baselines.frame_weights(energies.variance, almi)
-    for block in model.scores(spec.features(energies), 0):
+    for block in model.scores(features, 0):
         yield block * weights[: len(block), None]
         weights = weights[len(block) :]

@@ -19,7 +19,7 @@ def read_lexicon(path: Path) -> Lexicon:
     lexicon: Lexicon = {}
     for number, line in enumerate(read_lines(path), 1):
         fields = line.partition(" #")[0].split(None, 1)
-        if not fields or fields[0].startswith(("#", ";;")):
+        if not fields or fields[0].startswith(("#", ";;")) or not line.strip(",; \t"):
             continue
         if not fields[0].isalpha() and _SEPARATOR.search(fields[0], 1):
             fields = _SEPARATOR.sub(" ", line.replace('"', "")).split(None, 1)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sordino.arrays import Array, Floats, Ints
-from sordino.compiled import kernel
+from sordino.compiled import lean_kernel
 
 START, END = "<s>", "</s>"
 
@@ -32,7 +32,7 @@ class Automaton(NamedTuple):
     """(arcs,): the shortest history that still matters, so that equal futures share a state."""
 
 
-@kernel
+@lean_kernel
 def lower_bound(values: Array, low: int, high: int, wanted: int) -> int:
     """The first place in the sorted values[low:high] that holds `wanted` or more."""
     while low < high:
@@ -44,7 +44,7 @@ def lower_bound(values: Array, low: int, high: int, wanted: int) -> int:
     return low
 
 
-@kernel
+@lean_kernel
 def advance(automaton: Automaton, state: int, word: int) -> tuple[float, int]:
     """Log probability and next state; (-inf, 0) for a word that cannot follow."""
     charge = 0.0

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sordino.arrays import Array, Ints
-from sordino.compiled import kernel
+from sordino.compiled import kernel, lean_kernel
 from sordino.recognition.language.model import Automaton, lower_bound
 
 # Look-ahead only steers pruning, so it is kept in 16 bits, where a minimum over thousands of arcs is quick.
@@ -107,7 +107,7 @@ def _fill_entries(tree: LexicalTree, automaton: Automaton, first_of_word: Ints) 
         node.cost = _least(tree.entry_cost, low, high)
 
 
-@kernel
+@lean_kernel
 def _least(costs: Ints, low: int, high: int) -> int:
     least = np.int16(_NO_COST)
     # Unsigned indices spare numba's check for negative ones, which would stop the loop from vectorising.
@@ -116,7 +116,7 @@ def _least(costs: Ints, low: int, high: int) -> int:
     return int(least)
 
 
-@kernel
+@lean_kernel
 def back_off_fully(automaton: Automaton, state: int) -> float:
     """What it costs to fall from this state to the empty history."""
     charge = 0.0
@@ -126,7 +126,7 @@ def back_off_fully(automaton: Automaton, state: int) -> float:
     return charge
 
 
-@kernel
+@lean_kernel
 def branches(tree: LexicalTree, automaton: Automaton, state: int, node: int, found: Array) -> int:
     """Write to `found` a BRANCH for each child of `node` that can be reached from `state`; return their number."""
     nodes, spellings = tree.nodes, tree.entry_spelling

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sordino.arrays import Array, Floats, Ints
-from sordino.compiled import kernel
+from sordino.compiled import kernel, lean_kernel
 from sordino.errors import UsageError
 from sordino.recognition.language.model import END, START, Automaton, LanguageModel, advance, unigram_model
 from sordino.recognition.language.text import fold
@@ -28,7 +28,7 @@ from sordino.recognition.search.lattice import (
 MAX_LABELS = 50_000
 WITH_LANGUAGE = Weights(lm_weight=0.7, word_penalty=1.0, beam=20.0, max_active=100)
 UNLISTED_LOG_PROBABILITY = -14.0
-_UNLISTED_PER_LETTER = -1.0
+UNLISTED_PER_LETTER = -1.0
 # With no language model every word is unlisted, and this bonus cancels the cost.
 WITHOUT_LANGUAGE = Weights(lm_weight=0.7, word_penalty=-0.7 * UNLISTED_LOG_PROBABILITY, beam=20.0, max_active=100)
 _LABEL_BEAM_SHARE = 0.5
@@ -122,7 +122,7 @@ class CtcSearch:
             self._blank,
             self._delimiter,
             unlisted=-np.inf if language.closed else UNLISTED_LOG_PROBABILITY,
-            per_letter=_UNLISTED_PER_LETTER if self._general else 0.0,
+            per_letter=UNLISTED_PER_LETTER if self._general else 0.0,
             label_beam=np.inf if language.closed else _LABEL_BEAM_SHARE * weights.beam,
             weights=weights,
         )
@@ -186,7 +186,7 @@ class CtcSearch:
         return Hypothesis(words, steps[-1][4], sum(word.acoustic for word in words) + after_words)
 
 
-@kernel
+@lean_kernel
 def _offer(
     candidates: Array,
     table: Ints,

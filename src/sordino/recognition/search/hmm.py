@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sordino.arrays import Array, Floats, Ints
-from sordino.compiled import kernel
+from sordino.compiled import kernel, lean_kernel
 from sordino.recognition.acoustic.gmm import Topology
 from sordino.recognition.language.model import END, LanguageModel, advance
 from sordino.recognition.language.tree import build_tree
-from sordino.recognition.search import hmm_graph
 from sordino.recognition.search.hmm_graph import (
     AFTER_PAUSE,
     BEFORE_PAUSE,
@@ -20,6 +19,7 @@ from sordino.recognition.search.hmm_graph import (
     Network,
     empty_graph,
     expand,
+    is_crowded,
     junction_of,
     pack,
     unpack,
@@ -71,7 +71,7 @@ class HmmSearch:
         language, weights = self._language, weights.checked()
         network = Network(self._topology, self._tree, language.automaton, language.ids[END], weights)
         room, states = 4 * weights.max_active + 4096, self._topology.senones.shape[1]
-        graph, records = empty_graph(), np.zeros(1, RECORD)
+        graph, records = empty_graph(weights.max_active), np.zeros(1, RECORD)
         active = _Active(
             np.zeros(room, _SLOT),
             np.zeros(room),
@@ -114,7 +114,7 @@ class HmmSearch:
         )
 
 
-@kernel
+@lean_kernel
 def _exit(active: _Active, log_transitions: Floats, slot: int) -> tuple[float, int]:
     last, moves = active.scores.shape[1] - 1, log_transitions[active.slots[slot].transitions]
     score, token = active.scores[slot, last] + moves[last, 1], active.tokens[slot, last]
@@ -123,13 +123,13 @@ def _exit(active: _Active, log_transitions: Floats, slot: int) -> tuple[float, i
     return score, token
 
 
-@kernel
+@lean_kernel
 def _record(record: np.void, word: int, token: int, frame: int, score: float) -> None:
     record["word"], record["previous"], record["start"] = word, token >> 32, token & 0xFFFFFFFF if word >= 0 else frame
     record["frame"], record["score"] = frame, score
 
 
-@kernel
+@lean_kernel
 def _arrive(junctions: Array, arrivals: Ints, arrived: Ints, index: int, frame: int, score: float, token: int) -> None:
     junction = junctions[index]
     if junction.frame != frame:
@@ -159,7 +159,7 @@ def _run(
     for t in range(len(acoustics)):
         if counts[_RECORDS] + _RECORDS_PER_FRAME > len(records):
             return t
-        if used[0] > hmm_graph.JUNCTIONS_KEPT or used[1] > hmm_graph.ARCS_KEPT:
+        if is_crowded(graph):
             _rebuild(network, graph, active)
         live, recorded, frame = counts[_SLOTS], counts[_RECORDS], counts[_FRAME]
         old_best = slot_best[:live].max() if live else 0.0

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sordino.arrays import Array, Ints
-from sordino.compiled import kernel
+from sordino.compiled import lean_kernel
 from sordino.recognition.acoustic.gmm import BEGIN, END, INTERNAL, MAX_PHONES, SINGLE, Topology
 from sordino.recognition.language.model import Automaton, advance
 from sordino.recognition.language.tree import BRANCH, LexicalTree, branches
@@ -37,9 +37,7 @@ ARC = np.dtype(
 )
 """`weight` includes `look_ahead`, which is taken off again at the arc's end. `slot` is its HMM's, while active."""
 
-# Past these sizes the graph is rebuilt from the active HMMs alone; the same again is spare for the frame at hand.
-JUNCTIONS_KEPT, ARCS_KEPT = 1 << 17, 1 << 20
-_SILENCE_LOG_PROBABILITY, _NOISE_LOG_PROBABILITY = -0.7, -4.0
+SILENCE_LOG_PROBABILITY, _NOISE_LOG_PROBABILITY = -0.7, -4.0
 
 
 class Network(NamedTuple):
@@ -63,28 +61,36 @@ class Graph(NamedTuple):
     """Scratch for `branches`."""
 
 
-def empty_graph() -> Graph:
+def empty_graph(max_active: int) -> Graph:
+    """Kept small, so that it stays in the processor's cache."""
+    junctions = 1 << max(17, (16 * max_active).bit_length())
     return Graph(
-        np.zeros(3 * JUNCTIONS_KEPT, JUNCTION),
-        np.zeros(3 * ARCS_KEPT, ARC),
+        np.zeros(3 * junctions // 4, JUNCTION),
+        np.zeros(8 * junctions, ARC),
         np.zeros(2, np.int64),
-        np.full(4 * JUNCTIONS_KEPT, -1, np.int32),
+        np.full(junctions, -1, np.int32),
         np.zeros(MAX_PHONES, BRANCH),
     )
 
 
-@kernel
+@lean_kernel
+def is_crowded(graph: Graph) -> bool:
+    """Whether to rebuild the graph from the active HMMs alone, while there is still ample room for one frame."""
+    return bool(3 * graph.used[0] > len(graph.junctions) or 4 * graph.used[1] > len(graph.arcs))
+
+
+@lean_kernel
 def pack(kind: int, state: int, place: int, left: int) -> int:
     """A junction's key. `place` is a tree node within a word, and the phone itself at a word's last."""
     return state << 35 | place << 11 | left << 3 | kind
 
 
-@kernel
+@lean_kernel
 def unpack(key: int) -> tuple[int, int, int, int]:
     return key & 7, key >> 35, key >> 11 & 0xFFFFFF, key >> 3 & 0xFF
 
 
-@kernel
+@lean_kernel
 def junction_of(junctions: Array, table: Ints, used: Ints, key: int) -> int:
     """Find or add a junction; -1 if the graph is full."""
     cell = (key ^ key >> 29) * 0x2545F4914F6CDD1D >> 32
@@ -105,13 +111,13 @@ def junction_of(junctions: Array, table: Ints, used: Ints, key: int) -> int:
     return index
 
 
-@kernel
+@lean_kernel
 def _put(arc: np.void, target_key: int, hmm: int, word: int, weight: float, look_ahead: float) -> None:
     arc["target_key"], arc["target"], arc["hmm"], arc["word"], arc["slot"] = target_key, -1, hmm, word, -1
     arc["weight"], arc["look_ahead"] = weight + look_ahead, look_ahead
 
 
-@kernel
+@lean_kernel
 def expand(network: Network, graph: Graph, index: int) -> None:
     """Make a junction's arcs, unless the graph is full."""
     topology, tree, automaton, end_word, weights = network
@@ -150,7 +156,7 @@ def expand(network: Network, graph: Graph, index: int) -> None:
                 end += 1
         if kind == BEFORE_PAUSE:
             for filler in topology.fillers:
-                weight = scale * (_SILENCE_LOG_PROBABILITY if filler == silence else _NOISE_LOG_PROBABILITY)
+                weight = scale * (SILENCE_LOG_PROBABILITY if filler == silence else _NOISE_LOG_PROBABILITY)
                 hmm = hmm_of[SINGLE, filler, silence, silence]
                 _put(arcs[end], pack(AFTER_PAUSE, state, 0, 0), hmm, -1, weight, after_pause)
                 end += 1

@@ -18,7 +18,7 @@ from sordino.evaluation.corpus import Utterance
 from sordino.files import atomic_output
 from sordino.models.store import load_model, save_model
 from sordino.recognition.acoustic.features import FeatureSpec
-from sordino.recognition.acoustic.front_end import at_nominal_level, plain_energies
+from sordino.recognition.acoustic.front_end import at_nominal_level, dithered_features, plain_energies
 from sordino.recognition.acoustic.gmm import MAX_PHONES
 from sordino.recognition.language.lexicon import Lexicon, letters_of
 from sordino.recognition.language.text import spoken_words
@@ -140,4 +140,4 @@ def _features(utterances: list[Utterance], spec: FeatureSpec) -> Iterator[Floats
         elif not samples.any():
             yield "it holds no sound"
         else:
-            yield spec.features(plain_energies(spec, at_nominal_level(samples))).mean
+            yield dithered_features(spec, plain_energies(spec, at_nominal_level(samples))).mean

@@ -4,11 +4,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from sordino.batch.transcribe import write_text
 from sordino.cli.options import Jobs, Overwrite
 from sordino.cli.progress import progress_bar
 from sordino.cores import confine_libraries
 from sordino.evaluation.corpus import read_corpus
 from sordino.files import check_output
+
+_MOST_NAMED = 50
 
 
 def command(
@@ -20,12 +23,14 @@ def command(
     gaussians: Annotated[int, Option(metavar="N", help="The most Gaussians in a state.")] = 16,
     features: Annotated[str, Option(metavar="standard|paper", help="39 values, or the SWV paper's 33.")] = "standard",
     normalize: Annotated[str, Option(metavar="cmn|rasta|none", help="How the channel is cancelled.")] = "cmn",
+    report: Annotated[Path | None, Option("--skipped", metavar="FILE", help="List all that was skipped here.")] = None,
     jobs: Jobs = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Learn a GMM acoustic model from transcribed recordings."""
     utterances = read_corpus(data)
-    check_output(output, [data, Path(lexicon), *(utterance.path for utterance in utterances)], overwrite=overwrite)
+    for path in filter(None, [output, report]):
+        check_output(path, [data, Path(lexicon), *(utterance.path for utterance in utterances)], overwrite=overwrite)
     confine_libraries()
     from sordino.recognition.acoustic.gmm_file import ENGLISH_DICTIONARY, LETTERS
     from sordino.recognition.language.lexicon import read_lexicon
@@ -38,10 +43,13 @@ def command(
         skipped = train_acoustic(
             utterances, output, spec, lexicon=dictionary, senones=states, gaussians=gaussians, jobs=jobs, progress=draw
         )
-    for name, reason in skipped.utterances.items():
-        print(f"sordino: skipped {name}: {reason}", file=sys.stderr)
-    if skipped.words:
-        words = " ".join(word for word, _ in skipped.words.most_common())
-        print(f"sordino: passed over {len(skipped.words)} words with no pronunciation: {words}", file=sys.stderr)
+    reasons = [f"{name}\t{reason}" for name, reason in skipped.utterances.items()]
+    words = [word for word, _ in skipped.words.most_common()]
+    if report:
+        write_text(report, (f"{line}\n" for line in reasons + [f"{word}\tno pronunciation" for word in words]))
+    for what, names, separator in (("utterances", reasons, "\n  "), ("words with no pronunciation", words, " ")):
+        more = ["... (--skipped FILE lists all)"] if len(names) > _MOST_NAMED else []
+        if names:
+            print(f"sordino: skipped {len(names)} {what}:", *names[:_MOST_NAMED], *more, sep=separator, file=sys.stderr)
     used = len(utterances) - len(skipped.utterances)
     print(f"sordino: {output}: {spec.rate_hz} Hz, from {used} of {len(utterances)} utterances", file=sys.stderr)

@@ -1,0 +1,155 @@
+import gzip
+import math
+from contextlib import suppress
+
+import numpy as np
+import pocketsphinx
+import pytest
+
+from sordino import SordinoError, load_language_model
+from sordino.recognition.engines.engine import ENGLISH, ENGLISH_LANGUAGE_MODEL
+from sordino.recognition.language.arpa import format_arpa
+from sordino.recognition.language.lexicon import PhoneSet, read_lexicon
+from sordino.recognition.language.loading import read_phrases
+from sordino.recognition.language.ngrams import compile_ngrams
+from sordino.recognition.language.text import spoken_words
+from tests.recognition.toys import as_ngrams, damaged, literal_sentence, random_entries
+
+ARPA = """\\data\\
+ngram 1=4
+ngram 2=2
+
+\\1-grams:
+-99\t<s>\t-0.5
+-1.0\t</s>
+-0.4\ta\t-0.25
+-0.7\tb
+
+\\2-grams:
+-0.1\t<s> a
+-0.2\tb </s>
+
+\\end\\
+"""
+
+
+def log10_scores(tmp_path, text, words):
+    (tmp_path / "lm.arpa").write_bytes(text.encode())
+    return np.array(load_language_model(tmp_path / "lm.arpa").score(words)) / math.log(10)
+
+
+@pytest.mark.parametrize("order", [1, 2, 3, 4])
+def test_scores_equal_the_literal_back_off(order, tmp_path):
+    random = np.random.default_rng(order)
+    entries = random_entries(random, list("abcd"), order)
+    (tmp_path / "lm.gz").write_bytes(gzip.compress("".join(format_arpa(as_ngrams(entries))).encode()))
+    if order == 1:
+        entries = {ngram: (score, 0) for ngram, (score, _) in entries.items()}
+    for model in (compile_ngrams(as_ngrams(entries)), load_language_model(tmp_path / "lm.gz")):
+        for _ in range(100):
+            words = random.choice(list("abcd"), random.integers(7)).tolist()
+            assert model.score(words) == pytest.approx(literal_sentence(entries, words), abs=1e-4)
+
+
+@pytest.mark.parametrize("path", [ENGLISH_LANGUAGE_MODEL, ENGLISH / "en-us-phone.lm.bin"])
+def test_binary_trie_scores_equal_pocketsphinx(path, sentences):
+    theirs, ours = pocketsphinx.NGramModel.readfile(str(path)), load_language_model(path)
+    random = np.random.default_rng(0)
+    real = [sentence.text.split() for sentence in sentences if path == ENGLISH_LANGUAGE_MODEL]
+    listed = [word for word in ours.words if word.isalpha()]
+    for words in real + random.choice(listed, (30, 5)).tolist():
+        padded = ["<s>", *(words if real else map(str.upper, words)), "</s>"]
+        expected = [theirs.prob(padded[: end + 1][::-1][:3]) * math.log(1.0001) for end in range(1, len(padded))]
+        assert ours.score(words) == pytest.approx(expected, abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ARPA,
+        ARPA.replace("\n", "\r\n"),
+        ARPA.replace("\n", "\r"),
+        "\ufeffMade by hand\n# a comment\n\n" + ARPA,
+        ARPA.replace("\t", "   ").replace("=", " =    ").replace("\n\n", "\n"),
+        ARPA.upper(),
+        ARPA.replace("-0.4", "-4e-01"),
+        ARPA.replace("ngram 2=2", "ngram 2=2\nngram 3=0").replace("\\end", "\\3-grams:\n\\end"),
+        ARPA.replace("2=2", "2=3").replace("b </s>\n", "b </s>\n-1\t</s> <s>\n"),
+        ARPA.replace("1=4", "1=5").replace("-0.7\tb\n", "-0.7\tb\n-3\t\u00a0\n"),
+        ARPA.replace("1=4", "1=5").replace("-0.7\tb\n", "-0.7\tb\n-3\tB\n"),
+    ],
+)
+def test_arpa_as_people_save_it(text, tmp_path):
+    assert log10_scores(tmp_path, text, ["a", "b"]) == pytest.approx([-0.1, -0.95, -0.2])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (ARPA.replace("2=2", "2=999999999999"), r"line 11: 2 2-grams follow"),
+        (ARPA[:-30], "cut short|line 12"),
+        (ARPA.replace("\\end\\", ""), "cut short"),
+        (ARPA.replace("</s>", "c"), "lack </s>"),
+        (ARPA.replace("-0.4", "0.4"), "line 8: a log probability must not be positive"),
+        (ARPA.replace("-0.25", "nan"), "line 8"),
+        (ARPA.replace("<s> a", "<s> z"), "line 12: 'z' is not among"),
+        ("mmap lm http\0\0\1", "not a language model"),
+        ("", "not a language model"),
+    ],
+)
+def test_bad_arpa_names_the_cause(text, cause, tmp_path):
+    with pytest.raises(SordinoError, match=f"lm.arpa.*({cause})"):
+        log10_scores(tmp_path, text, [])
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_damaged_file_is_refused_or_scores_without_nan(binary, tmp_path):
+    data = (ENGLISH / "en-us-phone.lm.bin").read_bytes() if binary else ARPA.encode()
+    random = np.random.default_rng(1)
+    for _ in range(150):
+        (tmp_path / "lm").write_bytes(damaged(data, random))
+        with suppress(SordinoError):
+            model = load_language_model(tmp_path / "lm")
+            assert not np.isnan(model.score(model.words[:9])).any()
+
+
+def test_boosting_raises_only_the_chosen_words():
+    entries = {
+        ngram: (score - 8, backoff)
+        for ngram, (score, backoff) in random_entries(np.random.default_rng(0), list("abc")).items()
+    }
+    model = compile_ngrams(as_ngrams(entries))
+    boosted = model.boosted(["b", "new"])
+    assert (np.sign(np.subtract(boosted.score(list("abca")), model.score(list("abca")))) == [0, 1, 0, 0, 0]).all()
+    assert np.isfinite(boosted.score(["a", "new", "c"])).all()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "read R IY D\nread(2) R EH D\n",
+        "\ufeff;;; comment\r\nREAD  R IY1 D\r\n\r\nREAD(1)  R EH1 D # past\r\n",
+        "read\tr iy d\nRead\tr eh d",
+        'read,R IY D\n"read";"R EH D"\n,\n',
+    ],
+)
+def test_dictionaries_as_people_save_them(text, tmp_path):
+    (tmp_path / "words.dict").write_bytes(text.encode())
+    phones = PhoneSet(["R", "IY", "EH", "D"])
+    lexicon = read_lexicon(tmp_path / "words.dict")
+    assert {word: list(map(phones.spell, entries)) for word, entries in lexicon.items()} == {
+        "read": ["\0\1\3", "\0\2\3"]
+    }
+
+
+def test_typed_text_becomes_spoken_words(tmp_path):
+    assert spoken_words("\u201cMr. O\u2019Neil\u2014well-read, 'CAFE\u0301'!") == [
+        "mister",
+        "o'neil",
+        "well",
+        "read",
+        "caf\u00e9",
+    ]
+    assert spoken_words("\u0939\u093f\u0902\u0926\u0940 ok") == ["\u0939\u093f\u0902\u0926\u0940", "ok"]
+    (tmp_path / "phrases").write_bytes(b"# lights\r\nLights ON!\r\n\r\n  stop. ")
+    assert read_phrases(tmp_path / "phrases") == [["lights", "on"], ["stop"]]
