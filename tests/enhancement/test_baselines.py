@@ -14,7 +14,7 @@ def test_lsa_equals_the_literal_formula():
     power = np.random.default_rng(0).lognormal(0, 2, (50, 8)).astype(np.float32)
     previous = 0
     for posterior, found in zip(
-        power / 1.4, LogSpectralAmplitude(8).gains(power, np.ones_like(power), final=True), strict=True
+        power / 1.8, LogSpectralAmplitude(8).gains(power, np.ones_like(power), final=True), strict=True
     ):
         prior = np.maximum(0.97 * previous + 0.03 * np.maximum(posterior - 1, 0), 10**-2.5)
         gain = np.minimum(prior / (1 + prior) * np.exp(exp1(posterior * prior / (1 + prior)) / 2), 1)

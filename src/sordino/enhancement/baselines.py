@@ -12,7 +12,7 @@ from sordino.enhancement.classical import GainRule
 
 FRAMING = Framing(16000, 512, 256, 512, "root-hann")
 _MEMORY = 0.97
-_NOISE_MARGIN = 1.4  # The tracker runs a little low, and peaks of the noise must not pass for speech.
+_NOISE_MARGIN = 1.8  # The tracker runs a little low, and peaks of the noise must not pass for speech.
 _LEAST_PRIOR_SNR = 10 ** (-25 / 10)
 
 

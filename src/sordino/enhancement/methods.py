@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from sordino.arrays import Floats
     from sordino.enhancement.estimator import Estimator
 
-DEFAULT_REDUCTION_DB = {"neural": 40, "sqwf": 18, "ccwf": 18, "mqwf": 18, "iwf": 18, "lsa": 18, "subtraction": 14}
+DEFAULT_REDUCTION_DB = {"neural": 40, "sqwf": 18, "ccwf": 18, "mqwf": 18, "iwf": 18, "lsa": 20, "subtraction": 14}
 METHODS = tuple(DEFAULT_REDUCTION_DB)
 
 
