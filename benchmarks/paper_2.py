@@ -40,7 +40,11 @@ CONDITIONS = {"clean": None, "vehicle 18 dB": 18, "vehicle 12 dB": 12, "vehicle 
 LANGUAGES = ("flat", "small bigram", "bigram", "trigram", "closed-domain")
 ALMIS = [0, 0.125, 0.25, 0.5, 1, 2, 4, 8, 16]
 # The beam and the word penalty are in units of the language weight.
-LADDERS = {"lm_weight": [1.5, 2.2, 3, 4.5, 6, 8, 11, 14, 18, 24], "penalty": [-2, -1, 0, 1, 2, 3], "beam": [9, 12, 16]}
+LADDERS = {
+    "lm_weight": [1.5, 2.2, 3, 4.5, 6, 8, 11, 14, 18, 24],
+    "penalty": [-6, -4, -2, 0, 2, 4],
+    "beam": [14, 20, 30],
+}
 
 
 class System(NamedTuple):
@@ -147,7 +151,7 @@ class Experiment:
         scores = cache(lambda almi: self._scores(system, almi, self.tuning))
 
         def tune():
-            best, found = {"almi": system.almi, "lm_weight": 8, "penalty": 0, "beam": 12}, {}
+            best, found = {"almi": system.almi, "lm_weight": 8, "penalty": -2, "beam": 20}, {}
             ladders = {"lm_weight": LADDERS["lm_weight"]} | ({"almi": ALMIS[1:]} if system.almi else {}) | LADDERS
             for language in ("trigram", "bigram", "small bigram", "flat", "closed-domain"):
 
@@ -199,7 +203,8 @@ def tables(experiment):
         return f"| {' | '.join(map(str, cells))} |"
 
     rule = "|---" * (len(CONDITIONS) + 1) + "|"
-    yield f"{words.sum()} words, {seconds_of(clean, RATE):.0f} s, {count} speakers; tuned on {seconds_of(experiment.tuning, RATE):.0f} s."
+    tested, tuned = (seconds_of(utterances, RATE) for utterances in (clean, experiment.tuning))
+    yield f"{words.sum()} words, {tested:.0f} s, {count} speakers; tuned on {tuned:.0f} s."
     for better, worse in COMPARISONS:
         yield f"\n{row(f'{better} against {worse}: errors removed, %', *CONDITIONS)}\n{rule}"
         fewer, more = experiment.errors(better), experiment.errors(worse)

@@ -49,7 +49,7 @@ def error_rate(utterances, texts):
 
 
 def descend(cost, ladders, start):
-    """Walk each parameter in turn along its ladder of values for as long as `cost` falls. Gives the best and its cost."""
+    """Walk each parameter in turn along its ladder of values while `cost` falls. Gives the best and its cost."""
     known = {}
 
     def cost_at(point):

@@ -23,7 +23,7 @@ from sordino.recognition.engines.loading import PathLike, load_engine
 from sordino.recognition.language.loading import load_language_model, read_phrases
 from sordino.recognition.language.model import LanguageModel, phrase_model, unigram_model
 from sordino.recognition.language.text import spoken_words
-from sordino.recognition.search.lattice import Weights
+from sordino.recognition.search.lattice import Hypothesis, Weights
 from sordino.recognition.speech import SpeechFinder, Stretch
 from sordino.recognition.stream import ChannelSplitter, RecognizerStream, in_blocks, recognize_all
 from sordino.recognition.transcript import Transcript, Word
@@ -173,6 +173,12 @@ class Recognizer:
         """Transcribe (n,) or (n, channels) samples of any float or integer type."""
         stretches = self._splitter(rate, each=self._each).run(in_blocks(samples))
         return _in_time_order(recognize_all(stretches, self.loaded()._recognize, self._threads))
+
+    def hypotheses(self, samples: Array, rate: int) -> Iterator[tuple[Stretch, Hypothesis]]:
+        """Each stretch of the mixed channels, with the search's own account of it: acoustic and language scores apart."""
+        search, weights = self._search
+        for stretch, _ in self._splitter(rate, each=False).run(in_blocks(samples)):
+            yield stretch, search.decode(self._scored(stretch)[2], weights)
 
     def transcribe_file(self, source: PathLike, *, raw: PcmFormat | None = None) -> Transcript:
         """Transcribe a file of any length."""

@@ -1,7 +1,6 @@
 """The GMM path: uncertain cepstra, expected likelihoods and the HMM search."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -30,10 +29,10 @@ class Tuning(NamedTuple):
 
 # From benchmarks/tune_sphinx.py. The classical estimators share the variance of "swv", and so its settings.
 _TIED = {
-    "none": Tuning(0.0, Weights(7.0, -2.0, 100.0, 4000)),
-    "subtraction alone": Tuning(0.0, Weights(7.0, -2.0, 100.0, 4000)),
-    "swv": Tuning(1.0, Weights(7.0, -2.0, 100.0, 4000)),
-    "neural": Tuning(0.3, Weights(7.0, -2.0, 100.0, 4000)),
+    "none": Tuning(0.0, Weights(7.0, -4.0, 105.0, 3000)),
+    "subtraction alone": Tuning(0.0, Weights(7.0, -4.0, 105.0, 3000)),
+    "swv": Tuning(1.0, Weights(6.0, -4.0, 90.0, 3000)),
+    "neural": Tuning(0.25, Weights(7.0, -4.0, 105.0, 3000)),
 }
 # Continuous mixtures score more sharply than tied ones, so all that is added to their scores is scaled up.
 _CONTINUOUS_SCALE = 1.8
@@ -93,11 +92,11 @@ class GmmEngine:
         return bool(self._spellings(word))
 
     def _spellings(self, word: str) -> list[str]:
-        spellings = []
-        for pronunciation in self._lexicon.get(word) or ([letters_of(word)] if self._by_letters else []):
-            with suppress(KeyError):
-                spellings.append(self._phones.spell(pronunciation))
-        return [spelling for spelling in spellings if spelling]
+        pronunciations = self._lexicon.get(word) or ([letters_of(word)] if self._by_letters else [])
+        try:
+            return list(filter(None, map(self._phones.spell, pronunciations)))
+        except KeyError:
+            return []
 
     def search(self, language: LanguageModel) -> tuple[Search, Weights]:
         spellings = [

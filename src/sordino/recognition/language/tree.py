@@ -46,16 +46,11 @@ def build_tree(spellings: list[tuple[str, int]], automaton: Automaton) -> Lexica
     nodes = nodes[: _grow_nodes(units, lengths, nodes)].copy()
 
     per_word = np.bincount(word, minlength=automaton.word.max() + 1).astype(np.int32)
-    first_entry = np.concatenate([[0], per_word[automaton.word].cumsum(dtype=np.int32)], dtype=np.int32)
-    tree = LexicalTree(
-        nodes,
-        word,
-        first_entry[automaton.first_arc],
-        entry_spelling=np.empty(first_entry[-1], np.int32),
-        entry_cost=np.empty(first_entry[-1], np.int16),
-    )
-    first_of_word = np.concatenate([[0], np.bincount(automaton.word, minlength=len(per_word)).cumsum()])
-    _fill_entries(tree, automaton, first_of_word)
+    first_entry, arcs_per_word = np.zeros(len(automaton.first_arc), np.int32), np.zeros(len(per_word) + 1, np.int32)
+    _count_entries(automaton, per_word, first_entry, arcs_per_word)
+    entries = first_entry[-1]
+    tree = LexicalTree(nodes, word, first_entry, np.empty(entries, np.int32), np.empty(entries, np.int16))
+    _fill_entries(tree, automaton, arcs_per_word.cumsum())
     return tree
 
 
@@ -81,6 +76,16 @@ def _grow_nodes(units: Array, lengths: Ints, nodes: Array) -> int:
         start += length
     nodes[0].after, nodes[0].high = count, len(lengths)
     return count
+
+
+@kernel
+def _count_entries(automaton: Automaton, spellings_per_word: Ints, first_entry: Ints, arcs_per_word: Ints) -> None:
+    """`arcs_per_word` is shifted up by one, ready to be summed into starts."""
+    for state in range(len(automaton.backoff)):
+        first_entry[state + 1] = first_entry[state]
+        for arc in range(automaton.first_arc[state], automaton.first_arc[state + 1]):
+            first_entry[state + 1] += spellings_per_word[automaton.word[arc]]
+            arcs_per_word[automaton.word[arc] + 1] += 1
 
 
 @kernel

@@ -1,0 +1,68 @@
+"""What the recognizers must turn down: sound with no speech, and speech outside a grammar.
+
+    python -m benchmarks.rejection DATA [--parts noise grammar]
+
+noise: ten minutes of noise/dev at two levels, digital silence, hum, and white noise.
+grammar: phrases of two or three words are cut out of dev and dev-noisy by alignment. Half are listed in the grammar.
+"""
+
+import numpy as np
+
+from benchmarks.speech_sets import data_parser, read_set
+from sordino import Recognizer
+from sordino.audio.folders import find_audio
+from sordino.audio.reader import read_mono
+
+RATE = 16000
+MODELS = ("wav2vec2", "sphinx")
+
+
+def speechless(data):
+    recorded = [read_mono(path, RATE) for path in find_audio(data / "noise/dev")]
+    seconds, white = np.arange(66 * RATE) / RATE, np.random.default_rng(0).normal(0, 1, 66 * RATE)
+    hums = [sum(np.sin(2 * np.pi * hz * n * seconds) / n for n in range(1, 12)) / 20 for hz in (50, 60)]
+    return [*recorded, *(0.03 * noise for noise in recorded), 0 * white, *hums, hums[0] + white / 300, white / 10]
+
+
+def phrases(utterances):
+    aligner = Recognizer(jobs=1)
+    for number, said in enumerate(utterances):
+        words = aligner.align(said.samples, RATE, " ".join(said.words)).words
+        # The start of the sentence, so that only one end is cut from running speech.
+        last = 1 + number // 2 % 2
+        if len(words) > last + 1 and len(text := " ".join(said.words[: last + 1])) >= 7:
+            cut = round((words[last].end + words[last + 1].start) / 2 * RATE)
+            yield text, np.concatenate([said.samples[:cut], said.samples[: RATE // 8]])
+
+
+def main():
+    parser = data_parser(__doc__)
+    parser.add_argument("--parts", nargs="+", default=["noise", "grammar"])
+    arguments = parser.parse_args()
+    if "noise" in arguments.parts:
+        sounds = speechless(arguments.data)
+        for model in MODELS:
+            recognizer = Recognizer(model, jobs=1)
+            words = [
+                word.word
+                for sound in [*sounds, np.concatenate(sounds)]
+                for word in recognizer.transcribe(sound, RATE).words
+            ]
+            print(
+                f"{model}: {len(words)} words in {sum(map(len, sounds)) / RATE:.0f} s, heard apart and joined", *words
+            )
+    for name in ("dev", "dev-noisy") if "grammar" in arguments.parts else ():
+        cuts = list(phrases(read_set(arguments.data, name, arguments.every)))
+        for model in MODELS:
+            listed = {text for text, _ in cuts[::2]}
+            recognizer = Recognizer(model, grammar=sorted(listed), jobs=1)
+            answers = [(text, recognizer.transcribe(samples, RATE).text) for text, samples in cuts]
+            inside = [heard == text for text, heard in answers if text in listed]
+            outside = [not heard for text, heard in answers if text not in listed]
+            print(
+                f"{model}, {name}: {sum(inside)} of {len(inside)} listed phrases right; {sum(outside)} of {len(outside)} others turned down"
+            )
+
+
+if __name__ == "__main__":
+    main()
