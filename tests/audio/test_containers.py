@@ -59,7 +59,7 @@ def test_every_other_format_can_be_read_back(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("suffix", [".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".aiff"])
-@pytest.mark.parametrize("length", [0, 1, 3000])
+@pytest.mark.parametrize("length", [0, 1, 2344])
 def test_tiny_recordings_are_written(tmp_path, suffix, length):
     write_audio(tmp_path / f"out{suffix}", SWEEPS[:length], RATE)
     assert len(read_audio(tmp_path / f"out{suffix}")[0]) == pytest.approx(length, abs=0 if length > 1 else 50)

@@ -50,7 +50,9 @@ def write_container(
                 while waiting is not None and _seconds(waiting) <= position / like.rate_hz:
                     output.mux(waiting)
                     waiting = next(packets, None)
-            output.mux(track.encode(None))
+            # A last MP3 packet that is all padding would hide the padding of the one before it.
+            drops_padding = codec == "mp3" and position > track.frame_size
+            output.mux([packet for packet in track.encode(None) if packet.duration or not drops_padding])
             while waiting is not None:
                 output.mux(waiting)
                 waiting = next(packets, None)

@@ -2,12 +2,9 @@
 
 import json
 from dataclasses import dataclass
-from importlib.util import find_spec
 
 from sordino.batch.job import Processor
 from sordino.errors import UsageError
-
-_PACKAGES = {"pesq": "pesq", "stoi": "pystoi"}
 
 
 @dataclass(frozen=True)
@@ -15,12 +12,12 @@ class ScoreJob:
     measures: tuple[str, ...]
 
     def load(self, threads: int) -> Processor:
-        from sordino.evaluation.measures import MEASURES
+        from sordino.evaluation.measures import MEASURES, is_installed
         from sordino.evaluation.scoring import score_audio
 
         for name in self.measures:
             if name not in MEASURES:
                 raise UsageError(f"there is no measure {name!r}; choose among {', '.join(MEASURES)}")
-            if name in _PACKAGES and not find_spec(_PACKAGES[name]):
+            if not is_installed(name):
                 raise UsageError(f"{name} needs a package; run: pip install 'sordino[eval]', or choose with --measures")
         return lambda reference, output, _: json.dumps(score_audio(reference, output, self.measures))

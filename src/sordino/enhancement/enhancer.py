@@ -24,6 +24,8 @@ from sordino.errors import UsageError
 from sordino.files import check_output
 
 PathLike = str | os.PathLike[str]
+# Each thread holds tens of megabytes, and a recording must fit in 500 MB on a machine of any size.
+_MOST_THREADS = 4
 
 
 class Enhancer:
@@ -33,7 +35,7 @@ class Enhancer:
     noise: a sample of the noise alone, as a file or as an array at the recording's rate.
     model: a file from `sordino train enhancer` or `sordino train prior`, as the method needs.
     live: use no later audio than a stream would have.
-    jobs: threads for one recording; by default one for each core.
+    jobs: threads for one recording; by default one for each core. At most 4 are used.
     settings: of the Wiener methods: variant, loop, candidates, acoustic_weight, iterations, constraints.
     """
 
@@ -52,7 +54,7 @@ class Enhancer:
         reduction_db = DEFAULT_REDUCTION_DB[method] if max_reduction is None else max_reduction
         if not reduction_db >= 0:
             raise UsageError(f"a maximum reduction of {max_reduction} dB is not possible; give 0 or more")
-        self._method, self._live, self._threads = method, live, thread_count(jobs)
+        self._method, self._live, self._threads = method, live, min(thread_count(jobs), _MOST_THREADS)
         self._variant = choose_variant(method, **settings)
         self._floor = 10 ** (-reduction_db / 20)
         self._model = None if model is None else Path(model)

@@ -1,7 +1,7 @@
 """One recording on its way through analysis, an estimator and synthesis."""
 
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -18,9 +18,20 @@ from sordino.errors import UsageError
 
 
 class Pipeline:
-    """Float32 (samples, channels) in and out, aligned and of the same length in all. No gain is below `floor`."""
+    """Float32 (samples, channels) in and out, aligned and of the same length in all. No gain is below `floor`.
 
-    def __init__(self, estimator: Estimator, rate_hz: int, channels: int, floor: float) -> None:
+    `watch` is shown each estimate, in order.
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        rate_hz: int,
+        channels: int,
+        floor: float,
+        watch: Callable[[Estimate], None] | None = None,
+    ) -> None:
+        self._watch = watch
         self._bridge = Bridge(estimator.framing, rate_hz)
         self._analyzer = Analyzer(self._bridge.framing, channels)
         self._estimator = estimator.stream()
@@ -66,6 +77,8 @@ class Pipeline:
             estimates += self._estimator.flush()
         answered = []
         for estimate in estimates:
+            if self._watch:
+                self._watch(estimate)
             gain = estimate.gain
             while len(gain):
                 oldest = self._waiting.popleft()

@@ -5,6 +5,7 @@ Segmental SNR and LLR follow Loizou's definitions, clamping and trimming include
 
 import warnings
 from collections.abc import Callable, Iterator
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -127,3 +128,8 @@ MEASURES: dict[str, Callable[[Floats, Floats, int], float]] = {
     "stoi": stoi,
     "si_sdr": si_sdr,
 }
+
+
+def is_installed(measure: str) -> bool:
+    """PESQ and STOI come with the extra `eval`."""
+    return find_spec({"pesq": "pesq", "stoi": "pystoi"}.get(measure, "numpy")) is not None

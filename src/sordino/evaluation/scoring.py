@@ -8,6 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from sordino.arrays import Floats
 from sordino.audio.folders import find_audio
 from sordino.audio.reader import read_audio, read_mono
 from sordino.errors import SordinoError
@@ -106,13 +107,23 @@ def _endings(name: str) -> list[tuple[str, ...]]:
 def score_audio(reference: Path, output: Path, measures: Sequence[str]) -> Row:
     """On the channels' mean, at the reference's rate. None where the recording is too short or silent."""
     samples, rate_hz = read_audio(reference)
-    clean, processed = samples.mean(axis=1), read_mono(output, rate_hz)
-    if abs(len(processed) - len(clean)) > _LENGTH_SLACK_SECONDS * rate_hz:
+    clean = samples.mean(axis=1)
+    return score_samples(
+        clean, lined_up(read_mono(output, rate_hz), output, len(clean), reference, rate_hz), rate_hz, measures
+    )
+
+
+def lined_up(samples: Floats, path: Path, length: int, other: Path, rate_hz: int) -> Floats:
+    """Mono `samples` from `path`, cut or padded to the `length` of `other` if they are near it."""
+    if abs(len(samples) - length) > _LENGTH_SLACK_SECONDS * rate_hz:
         raise SordinoError(
-            f"{output}: it lasts {len(processed) / rate_hz:.2f} s and {reference} lasts {len(clean) / rate_hz:.2f} s;"
+            f"{path}: it lasts {len(samples) / rate_hz:.2f} s and {other} lasts {length / rate_hz:.2f} s;"
             " give recordings that line up"
         )
-    processed = np.pad(processed[: len(clean)], (0, max(len(clean) - len(processed), 0)))
+    return np.pad(samples[:length], (0, max(length - len(samples), 0)))
+
+
+def score_samples(clean: Floats, processed: Floats, rate_hz: int, measures: Sequence[str]) -> Row:
     row: Row = {}
     for name in measures:
         try:

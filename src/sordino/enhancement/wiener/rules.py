@@ -152,7 +152,8 @@ class _SegmentRule:
         return np.concatenate([power[:0], *chunks.map(gains, 0, len(path))])
 
     def _decode(self, found: tuple[Floats, Ints]) -> Ints:
-        scores, fallback = (np.concatenate(parts) for parts in zip(self._candidates, found, strict=True))
+        scores = np.concatenate([self._candidates[0], found[0]])
+        fallback = np.concatenate([self._candidates[1], found[1]])
         path = self._search.decode(scores, fallback, final=False)
         self._candidates = (scores[len(path) :], fallback[len(path) :])
         return path
