@@ -21,4 +21,4 @@ def find_audio(folder: Path, suffixes: frozenset[str] = AUDIO_SUFFIXES) -> list[
         above = {path.resolve() for path in (here, *here.parents) if path.is_relative_to(folder)}
         folders[:] = [name for name in folders if name[0] != "." and (here / name).resolve() not in above]
         found += [here / name for name in names if name[0] != "." and Path(name).suffix.lower() in suffixes]
-    return sorted(found)
+    return sorted(found, key=lambda path: path.parts)

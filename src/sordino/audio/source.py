@@ -16,6 +16,12 @@ BLOCK_VALUES = 1 << 17
 """Samples times channels in a block."""
 
 
+def split_blocks(samples: Floats) -> Iterator[Floats]:
+    """(samples, channels) in blocks whose spectra stay in the processor's cache."""
+    step = BLOCK_VALUES // samples.shape[1]
+    return (samples[start : start + step] for start in range(0, len(samples), step))
+
+
 class AudioFault(Exception):
     """The cause and remedy for a recording that cannot be read; the reader adds the file's name."""
 

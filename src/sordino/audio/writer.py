@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,7 +15,7 @@ from sordino.audio import wav
 from sordino.audio.formats import CONTAINERS, RAW_SUFFIXES, SNDFILE_FORMATS, WAV_SUFFIXES, check_writable
 from sordino.audio.pcm import SAMPLE_BYTES, SNDFILE_SUBTYPES, PcmFormat
 from sordino.audio.samples import quantize
-from sordino.audio.source import BLOCK_VALUES, AudioSource
+from sordino.audio.source import AudioSource, split_blocks
 from sordino.errors import SordinoError
 from sordino.files import STANDARD_STREAM, atomic_output
 
@@ -99,8 +100,7 @@ def _write_sndfile(path: Path, partial: Path, blocks: Iterable[Floats], like: Au
         ):
             if name in ("AIFF", "CAF", "OGG"):
                 _copy_tags(file, _tags(like))
-            step = BLOCK_VALUES // like.channels  # libvorbis puts a whole write on the stack
-            for piece in (block[start : start + step] for block in blocks for start in range(0, len(block), step)):
+            for piece in chain.from_iterable(map(split_blocks, blocks)):  # libvorbis puts a whole write on the stack
                 if subtype in ("VORBIS", "FLOAT", "DOUBLE"):
                     file.write(piece)
                 else:

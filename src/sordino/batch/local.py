@@ -3,6 +3,7 @@
 import multiprocessing
 import signal
 import sys
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
@@ -14,6 +15,7 @@ from sordino.batch.job import Job, Outcome, Task, attempt
 from sordino.errors import SordinoError
 
 _SECONDS_TO_STOP = 3
+_SECONDS_BETWEEN_REPORTS = 0.25
 
 
 def run_locally(
@@ -98,6 +100,15 @@ class _Worker:
 def _serve(job: Job, threads: int, connection: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    reported_at = time.monotonic()
+
+    def report(fraction: float) -> None:
+        # Rarely, since each message wakes the parent on a core that a worker could use.
+        nonlocal reported_at
+        if time.monotonic() - reported_at > _SECONDS_BETWEEN_REPORTS:
+            connection.send(float(fraction))
+            reported_at = time.monotonic()
+
     with suppress(EOFError, ConnectionError):  # The parent is gone.
         try:
             process = job.load(threads)
@@ -105,4 +116,4 @@ def _serve(job: Job, threads: int, connection: Connection) -> None:
             connection.send(error)
             return
         while True:
-            connection.send(attempt(process, connection.recv(), lambda fraction: connection.send(float(fraction))))
+            connection.send(attempt(process, connection.recv(), report))

@@ -3,8 +3,9 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from sordino.audio.folders import AUDIO_SUFFIXES, find_audio
@@ -55,9 +56,9 @@ def plan_tasks(
     found = dict(_expand(inputs, target if to_folder else None, searched_suffixes))
     outputs = {source: place(source, relative) for source, relative in found.items()}
     # x.wav and x.flac cannot both become x.txt, so they become x.wav.txt and x.flac.txt.
-    claims = Counter(map(_identity, outputs.values()))
+    claims = Counter(outputs.values())
     for source, relative in found.items():
-        if claims[_identity(outputs[source])] > 1 and suffix_for(source) != source.suffix:
+        if claims[outputs[source]] > 1 and suffix_for(source) != source.suffix:
             outputs[source] = place(source, relative, keep_suffix=True)
     return _sort_out(outputs, is_batch=is_batch, overwrite=overwrite)
 
@@ -93,15 +94,21 @@ def _expand(inputs: Sequence[Path], output: Path | None, suffixes: frozenset[str
         )
 
 
-def _identity(path: Path) -> str:
-    name = os.path.realpath(path)
-    return name.casefold() if sys.platform in ("darwin", "win32") else name
+def _identities(paths: Iterable[Path]) -> dict[Path, str]:
+    """For each path, a name that every other way to write it shares."""
+    real_folder = cache(os.path.realpath)
+    names = {}
+    for path in paths:
+        folder, name = os.path.split(path)
+        name = os.path.realpath(path) if os.path.islink(path) else f"{real_folder(folder)}{os.sep}{name}"  # noqa: PTH114
+        names[path] = name.casefold() if sys.platform in ("darwin", "win32") else name
+    return names
 
 
 def _sort_out(outputs: dict[Path, Path], *, is_batch: bool, overwrite: bool) -> Plan:
     plan = Plan(is_batch)
-    sources = {_identity(source) for source in outputs if source != STANDARD_STREAM}
-    names = {output: _identity(output) for output in outputs.values()}
+    sources = set(_identities(outputs.keys() - {STANDARD_STREAM}).values())
+    names = _identities(outputs.values())
     claims = Counter(names[output] for output in outputs.values())
     for source, output in outputs.items():
         try:

@@ -10,10 +10,10 @@ _LONGEST_NOISE_SECONDS = 60
 _TREBLE_BAND_HZ = 1000
 _SMOOTHING_SECONDS = 0.064
 _HISS_SECONDS = 1.5
+_SETTLING_SECONDS = 0.2
 # The least of many smoothed powers lies below their mean; this restores the mean, and a margin for its spread.
 _HISS_MARGIN = 2.0
 _LEAST_STEADY_GAIN = 0.1
-_SPEECH_GAIN = 0.5
 
 
 class Bridge:
@@ -63,6 +63,7 @@ class _Treble:
         self._widths = np.diff(np.r_[self._starts[1:], framing.bins])
         self._smoothing_frames = round(_SMOOTHING_SECONDS / hop_seconds)
         self._hiss_frames = round(_HISS_SECONDS / hop_seconds)
+        self._settling_frames = round(_SETTLING_SECONDS / hop_seconds)
         self._recent = np.full((self._smoothing_frames - 1, len(self._starts)), np.inf, np.float32)
         self._history = np.full((self._hiss_frames - 1, len(self._starts)), np.inf, np.float32)
         self._frames_heard = 0
@@ -70,10 +71,11 @@ class _Treble:
     def gains(self, gain: Floats, power: Floats) -> Floats:
         bands = np.add.reduceat(power, self._starts, axis=1) + np.float32(1e-30)
         carried = np.sqrt((np.square(gain[:, self._top]) * power[:, self._top]).sum(axis=1) / bands[:, 0])
-        # Digital silence says nothing about the hiss, nor does speech before there has been time for a pause.
-        is_early = self._frames_heard + np.arange(len(power)) < self._hiss_frames
-        is_telling = power.any(axis=1) & ~(is_early & (carried > _SPEECH_GAIN))
-        hiss = self._hiss(np.where(is_telling[:, None], bands, np.float32(np.inf)))
+        # Digital silence says nothing about the hiss, and the very first sound may be a fricative.
+        sounding = power.any(axis=1)
+        hiss = self._hiss(np.where(sounding[:, None], bands, np.float32(np.inf)))
+        hiss[self._frames_heard + np.cumsum(sounding) < self._settling_frames] = 0
+        self._frames_heard += int(sounding.sum())
         steady = np.sqrt(np.maximum(1 - hiss / np.maximum(bands, hiss), _LEAST_STEADY_GAIN**2))
         return np.repeat(steady[:, 1:] * np.minimum(carried / steady[:, 0], 1)[:, None], self._widths, axis=1)
 
@@ -84,7 +86,6 @@ class _Treble:
         smoothed = sum(recent[lag : lag + count] for lag in range(self._smoothing_frames)) / self._smoothing_frames
         history = np.concatenate([self._history, smoothed])
         self._recent, self._history = recent[count:], history[count:]
-        self._frames_heard += count
         least = _sliding_minimum(history, self._hiss_frames)
         return np.where(np.isfinite(least), _HISS_MARGIN * least, 0)
 

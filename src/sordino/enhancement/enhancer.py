@@ -13,7 +13,7 @@ from sordino.arrays import Array, Floats
 from sordino.audio.pcm import PcmFormat
 from sordino.audio.reader import open_audio, read_audio
 from sordino.audio.samples import check_rate, from_float32, resample, to_float32
-from sordino.audio.source import BLOCK_VALUES
+from sordino.audio.source import BLOCK_VALUES, split_blocks
 from sordino.audio.writer import write_blocks
 from sordino.cores import thread_count
 from sordino.enhancement.estimator import Estimator
@@ -89,10 +89,8 @@ class Enhancer:
         pipeline = self._pipeline(check_rate(rate), floats.shape[1])
         if self._floor == 1:
             return samples.copy()
-        step = BLOCK_VALUES // floats.shape[1]
-        blocks = (floats[start : start + step] for start in range(0, len(floats), step))
         clean, done = np.empty(samples.shape, samples.dtype), 0
-        for block in pipeline.run(blocks, threaded=self._threads > 1 and len(floats) > 2 * step):
+        for block in pipeline.run(split_blocks(floats), threaded=self._threads > 1 and floats.size > 2 * BLOCK_VALUES):
             clean[done : done + len(block)] = from_float32(block, samples.dtype, samples.ndim)
             done += len(block)
         return clean

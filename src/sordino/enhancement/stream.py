@@ -9,7 +9,7 @@ import numpy as np
 
 from sordino.arrays import Array, Complexes, Floats
 from sordino.audio.samples import from_float32, to_float32
-from sordino.audio.source import BLOCK_VALUES
+from sordino.audio.source import split_blocks
 from sordino.dsp.stft import Analyzer, Synthesizer
 from sordino.enhancement.bridge import Bridge
 from sordino.enhancement.estimator import Estimate, Estimator
@@ -44,8 +44,7 @@ class Pipeline:
     def push(self, block: Floats) -> Floats:
         if self._floor == 1:
             return block.copy()
-        step = BLOCK_VALUES // block.shape[1]  # Spectra of this much stay in the processor's cache.
-        pieces = (block[start : start + step] for start in range(0, len(block), step))
+        pieces = split_blocks(block)
         return self._join([out for piece in pieces for out in self._finish(self._estimate(self._analyze(piece)))])
 
     def flush(self) -> Floats:

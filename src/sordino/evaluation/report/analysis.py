@@ -8,7 +8,7 @@ import numpy as np
 
 from sordino.arrays import Floats
 from sordino.audio.reader import open_audio, read_mono
-from sordino.audio.source import BLOCK_VALUES
+from sordino.audio.source import split_blocks
 from sordino.enhancement.methods import DEFAULT_REDUCTION_DB, check_method, load_estimator
 from sordino.enhancement.stream import Pipeline
 from sordino.errors import SordinoError
@@ -82,8 +82,8 @@ def analyze(
         analysis.cleanings[method] = Cleaning(cleaned, removed, uncertainty.series)
     if clean is not None:
         analysis.reference = Track(rate_hz, 1, bit_rate)
-        for start in range(0, length, BLOCK_VALUES):
-            analysis.reference.push(clean[start : start + BLOCK_VALUES, None])
+        for block in split_blocks(clean[:, None]):
+            analysis.reference.push(block)
         analysis.reference.close()
     return analysis
 
