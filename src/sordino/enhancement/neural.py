@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from sordino.arrays import Complexes, Floats
-from sordino.dsp.stft import Framing
+from sordino.dsp.stft import Framing, mean_power
 from sordino.enhancement.estimator import Estimate, EstimatorStream
 from sordino.enhancement.neural_model import FRAMING, SHIPPED_MODEL, NeuralEstimate, NeuralModel
 
-CHUNK_FRAMES = 1024
-"""Frames answered by one run of the network: 16 s."""
-CONTEXT_FRAMES = 64
+CHUNK_FRAMES = 256
+"""Frames answered by one run of the network: 4 s, the length it was trained on. Longer runs also outgrow the cache."""
+CONTEXT_FRAMES = 32
 """Frames that the two-way network also hears on each side of a chunk, so that neighbours agree where they meet."""
 
 
@@ -47,12 +47,6 @@ def _backlog(threads: int) -> int:
     return threads + 1 if threads > 1 else 0
 
 
-def _power(spectra: Complexes) -> Floats:
-    """(channels, frames, bins) to (frames, bins). Powers are averaged, since channels out of phase would cancel."""
-    power = np.square(np.abs(spectra), dtype=np.float32)
-    return np.asarray(power[0] if len(power) == 1 else power.mean(axis=0))
-
-
 class _LiveStream:
     def __init__(self, model: NeuralModel) -> None:
         self._model = model
@@ -61,7 +55,7 @@ class _LiveStream:
     def push(self, spectra: Complexes) -> list[Estimate]:
         estimates: list[Estimate] = []
         for start in range(0, spectra.shape[1], CHUNK_FRAMES):
-            estimate, self._state = self._model.run(_power(spectra[:, start : start + CHUNK_FRAMES]), self._state)
+            estimate, self._state = self._model.run(mean_power(spectra[:, start : start + CHUNK_FRAMES]), self._state)
             estimates.append(estimate)
         return estimates
 
@@ -81,7 +75,7 @@ class _ChunkedStream:
 
     def push(self, spectra: Complexes) -> list[Estimate]:
         if spectra.shape[1]:
-            self._blocks.append(_power(spectra))
+            self._blocks.append(mean_power(spectra))
             self._new_frames += spectra.shape[1]
         while self._new_frames > CHUNK_FRAMES + CONTEXT_FRAMES:
             self._start(CHUNK_FRAMES)

@@ -19,7 +19,7 @@ OUTPUTS = ["gain", "clean_power", "variance", "next_state"]
 
 SILENT_POWER = 1e-18
 """Frames below this, 180 dB under full scale, are digital silence."""
-_SILENT_VARIANCE = 0.01
+_SILENT_ENERGY, _SILENT_VARIANCE = 1e-24, 0.01
 
 
 def pool_through_filters(clean_power: Any, variance: Any, filters: Any) -> tuple[Any, Any]:
@@ -27,8 +27,8 @@ def pool_through_filters(clean_power: Any, variance: Any, filters: Any) -> tuple
 
     (..., bins) twice and (bins, filters) give (..., filters) twice. Training passes tensors in place of arrays.
     """
-    energy = clean_power @ filters + SILENT_POWER
-    return energy, ((clean_power * variance) @ filters + SILENT_POWER * _SILENT_VARIANCE) / energy
+    energy = clean_power @ filters + _SILENT_ENERGY
+    return energy, ((clean_power * variance) @ filters + _SILENT_ENERGY * _SILENT_VARIANCE) / energy
 
 
 @dataclass(frozen=True)

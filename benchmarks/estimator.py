@@ -1,0 +1,166 @@
+"""What the neural estimator spares, where it helps, how well it knows its errors, and how fast the command is.
+
+    python -m benchmarks.estimator DATA spared [--voices FOLDER ...]   clean recordings against themselves
+    python -m benchmarks.estimator DATA noises [--rate 8000]           change in PESQ and STOI by noise and SNR
+    python -m benchmarks.estimator DATA energies                       error and calibration of log mel energies
+    python -m benchmarks.estimator DATA speed [--minutes 30]           whole commands against the peers'
+
+`speed` measures wall-clock time: it needs a quiet machine, and the peers in an environment without torch.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.scale import long_file
+from sordino.audio.folders import find_audio
+from sordino.audio.reader import read_mono
+from sordino.cores import confine_libraries
+from sordino.dsp.mel import mel_filters
+from sordino.dsp.stft import Analyzer, mean_power
+from sordino.enhancement.enhancer import Enhancer
+from sordino.enhancement.neural import NeuralEstimator
+from sordino.enhancement.neural_model import FRAMING
+from sordino.evaluation.measures import Unmeasurable, pesq, stoi
+from sordino.evaluation.mixing import COLOURS, coloured_noise, excerpt, noise_scale
+
+MODES = {"files": False, "live": True}
+SNRS_DB = (-5, 0, 5, 10, 15, 20)
+
+
+def print_table(header, rows):
+    print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+def recordings(folder, count, rate):
+    paths = find_audio(folder)
+    return [read_mono(path, rate) for path in paths[:: max(1, len(paths) // count)][:count]]
+
+
+def noises(arguments, rate):
+    random = np.random.default_rng(0)
+    recorded = {path.stem: read_mono(path, rate)[:, None] for path in find_audio(arguments.data / "noise/dev")}
+    return recorded | {colour: coloured_noise(colour, (45 * rate, 1), rate, random) for colour in COLOURS}
+
+
+def mixtures(speech, noise, snr_db, rate):
+    random = np.random.default_rng(0)
+    for clean in speech:
+        stretch = excerpt(noise, (len(clean), 1), random)
+        yield clean, clean + stretch[:, 0] * np.float32(noise_scale(clean[:, None], stretch, rate, snr_db))
+
+
+def spared(arguments):
+    rate = arguments.rate
+    enhancers = [Enhancer(model=arguments.model, live=live, jobs=1) for live in MODES.values()]
+
+    def cells(enhancer, voices):
+        scores, losses_db = [], []
+        for clean in voices:
+            output = enhancer.enhance(clean, rate)
+            losses_db.append(10 * np.log10(clean.var() / output.var()))
+            try:
+                scores.append(pesq(clean, output, rate))
+            except Unmeasurable:
+                continue
+        return [f"{np.mean(scores):.2f}", f"{np.mean(losses_db):.1f} ({np.max(losses_db):.1f})"]
+
+    def row(folder):
+        voices = recordings(folder, arguments.count, rate)
+        return [folder.name, str(len(voices)), *(cell for enhancer in enhancers for cell in cells(enhancer, voices))]
+
+    header = [f"{mode}: {what}" for mode in MODES for what in ("PESQ", "dB lost (most)")]
+    folders = [arguments.data / "pairs/clean", arguments.data / "speech/dev", *arguments.voices]
+    print_table(["recordings", "count", *header], map(row, folders))
+
+
+def by_noise(arguments):
+    rate = arguments.rate
+    enhancers = [Enhancer(model=arguments.model, live=live, jobs=1) for live in MODES.values()]
+    speech = recordings(arguments.data / "speech/dev", arguments.count, rate)
+
+    def changes(clean, noisy):
+        heard = [noisy, *(enhancer.enhance(noisy, rate) for enhancer in enhancers)]
+        scores = np.array([[measure(clean, samples, rate) for measure in (pesq, stoi)] for samples in heard])
+        return scores[1:] - scores[0]
+
+    def rows():
+        for name, noise in noises(arguments, rate).items():
+            means = [np.mean([changes(*pair) for pair in mixtures(speech, noise, snr, rate)], 0) for snr in SNRS_DB]
+            for index, mode in enumerate(MODES):
+                yield [name, mode, *("{:+.2f}, {:+.3f}".format(*mean[index]) for mean in means)]
+
+    print_table(["noise", "mode", *(f"{snr} dB" for snr in SNRS_DB)], rows())
+
+
+def energies(arguments):
+    """In the filters of the Sphinx English model. A calibrated variance has 95% of the errors within two deviations."""
+    rate = FRAMING.rate_hz
+    filters = mel_filters(rate, FRAMING.fft_size, 25, 130, 6800)
+    estimator = NeuralEstimator(arguments.model)
+    speech = recordings(arguments.data / "speech/dev", arguments.count, rate)
+
+    def errors(clean, noisy):
+        spectra = [Analyzer(FRAMING, 1).push(samples[:, None]) for samples in (clean, noisy)]
+        true, plain = (np.log(mean_power(each) @ filters + 1e-12) for each in spectra)
+        stream = estimator.stream()
+        mean, variance = np.hstack([part.log_energies(filters) for part in stream.push(spectra[1]) + stream.flush()])
+        return np.stack([plain - true, mean - true, np.sqrt(variance)])
+
+    def row(snr_db):
+        pairs = [pair for noise in noises(arguments, rate).values() for pair in mixtures(speech, noise, snr_db, rate)]
+        plain, estimated, deviation = np.hstack([errors(*pair) for pair in pairs]) * (10 / np.log(10))
+        sizes = [f"{np.sqrt(np.mean(values**2)):.1f}" for values in (plain, estimated)]
+        return [str(snr_db), *sizes, f"{estimated.mean():+.1f}", f"{np.mean(abs(estimated) < 2 * deviation):.0%}"]
+
+    header = ["SNR, dB", "noisy: RMS error, dB", "estimate: RMS error, dB", "bias, dB", "within two deviations"]
+    print_table(header, map(row, (-5, 5, 15)))
+
+
+def speed(arguments):
+    def seconds(module, *words):
+        start = time.perf_counter()
+        subprocess.run([sys.executable, "-m", module, *map(str, words)], check=True, stderr=subprocess.DEVNULL)
+        return time.perf_counter() - start
+
+    with tempfile.TemporaryDirectory() as folder:
+        source, output = long_file(arguments.data, Path(folder), arguments.minutes), Path(folder) / "clean.wav"
+        ours = ["sordino", "enhance", source, "-o", output, "--overwrite"]
+        commands = {"sordino": ours, "sordino --jobs 1": [*ours, "--jobs", 1]}
+        commands |= {name: ["benchmarks.cleaning_peers", name, source, output] for name in arguments.peers}
+
+        def row(name):
+            spent = [seconds(*commands[name])]
+            while len(spent) < 3 and sum(spent) < 30:
+                spent.append(seconds(*commands[name]))
+            return [name, f"{min(spent):.2f}", f"{arguments.minutes * 60 / min(spent):.0f}"]
+
+        print_table(["command", "seconds", "x real time"], map(row, commands))
+
+
+def main():
+    tables = {"spared": spared, "noises": by_noise, "energies": energies, "speed": speed}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("table", choices=tables)
+    parser.add_argument("--model", type=Path, help="in place of the shipped one, except for speed")
+    parser.add_argument("--rate", type=int, default=16000)
+    parser.add_argument("--count", type=int, default=20, help="recordings from each folder")
+    parser.add_argument("--voices", type=Path, nargs="+", default=[])
+    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--peers", nargs="*", default=["noisereduce", "deepfilternet"])
+    arguments = parser.parse_args()
+    if arguments.table != "speed":
+        confine_libraries()
+    tables[arguments.table](arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Training the neural estimator. Needs the `train` extra."""
