@@ -72,7 +72,7 @@ class _Treble:
         bands = np.add.reduceat(power, self._starts, axis=1) + np.float32(1e-30)
         carried = np.sqrt((np.square(gain[:, self._top]) * power[:, self._top]).sum(axis=1) / bands[:, 0])
         # Digital silence says nothing about the hiss, and the very first sound may be a fricative.
-        sounding = power.any(axis=1)
+        sounding = power.max(axis=1) > 0
         hiss = self._hiss(np.where(sounding[:, None], bands, np.float32(np.inf)))
         hiss[self._frames_heard + np.cumsum(sounding) < self._settling_frames] = 0
         self._frames_heard += int(sounding.sum())
