@@ -15,31 +15,8 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.recognition_peers import pocketsphinx, whisper
 from benchmarks.speech_sets import Said, data_parser, error_rate, read_set, seconds_of
-
-
-def pocketsphinx():
-    from pocketsphinx import Decoder
-
-    decoder = Decoder(loglevel="FATAL")
-
-    def transcribe(samples):
-        decoder.reinit_feat()
-        decoder.start_utt()
-        decoder.process_raw((samples * 32768).clip(-32768, 32767).astype(np.int16).tobytes(), full_utt=True)
-        decoder.end_utt()
-        return decoder.hyp().hypstr if decoder.hyp() else ""
-
-    return transcribe
-
-
-def whisper(folder):
-    from faster_whisper import WhisperModel
-
-    model = WhisperModel(folder, compute_type="int8", cpu_threads=1)
-    return lambda samples: " ".join(
-        s.text for s in model.transcribe(samples, language="en", beam_size=1, temperature=0)[0]
-    )
 
 
 def load_transcriber(name):

@@ -60,7 +60,8 @@ def main():
             inside = [heard == text for text, heard in answers if text in listed]
             outside = [not heard for text, heard in answers if text not in listed]
             print(
-                f"{model}, {name}: {sum(inside)} of {len(inside)} listed phrases right; {sum(outside)} of {len(outside)} others turned down"
+                f"{model}, {name}: {sum(inside)} of {len(inside)} listed phrases right;",
+                f"{sum(outside)} of {len(outside)} others turned down",
             )
 
 

@@ -1,5 +1,6 @@
 """Clean and transcribe noisy speech on an ordinary CPU, offline."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,9 @@ __all__ = [
     "load_language_model",
     "transcribe",
 ]
+
+# ONNX Runtime otherwise reports its use over the network. It reads this when it is first imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use, so that `sordino --help` does not wait for NumPy.
 _HOMES = {

@@ -110,7 +110,8 @@ def continuous(tmp_path):
     random = np.random.default_rng(0)
     (tmp_path / "feat.params").write_text("-nfilt 20\r\n-feat 1s_c_d\r\n")
     (tmp_path / "mdef").write_text(
-        "0.3\n2 n_base\n1 n_tri\n7 n_tied_state\n# columns\nA - - - n/a 0 0 1 2 N\nSIL - - - filler 1 3 4 5 N\nA SIL A b n/a 0 6 1 2 N\n"
+        "0.3\n2 n_base\n1 n_tri\n7 n_tied_state\n# columns\n"
+        "A - - - n/a 0 0 1 2 N\nSIL - - - filler 1 3 4 5 N\nA SIL A b n/a 0 6 1 2 N\n"
     )
     parts = {"means": random.normal(size=(7, 2, 5)), "variances": random.uniform(1, 2, (7, 2, 5))}
     parts |= {"weights": random.uniform(1, 9, (7, 2)), "transform": random.normal(0, 0.2, (5, 26))}

@@ -68,7 +68,8 @@ def test_probabilities_sum_to_one(make):
 
 def test_text_as_people_type_it(tmp_path):
     (tmp_path / "a.TXT").write_bytes(
-        b'\xef\xbb\xbfA Title\r\nMr. Smith came in from the garden, took off his muddy\r\nboots and sat. "Why?" He shrugged.\r\n\r\n<s> an item </s>\r\nanother\r\n'
+        b"\xef\xbb\xbfA Title\r\nMr. Smith came in from the garden, took off his muddy\r\n"
+        b'boots and sat. "Why?" He shrugged.\r\n\r\n<s> an item </s>\r\nanother\r\n'
     )
     assert list(map(" ".join, read_sentences(tmp_path))) == [
         "a title",

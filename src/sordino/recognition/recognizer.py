@@ -11,8 +11,8 @@ from typing import Any
 from sordino.arrays import Array, Floats
 from sordino.audio.pcm import PcmFormat
 from sordino.audio.reader import open_audio
-from sordino.audio.samples import check_rate, resample
-from sordino.audio.source import AudioSource
+from sordino.audio.samples import check_rate, resample, to_float32
+from sordino.audio.source import AudioSource, split_blocks
 from sordino.cores import thread_count
 from sordino.enhancement.neural import NeuralEstimator
 from sordino.errors import SordinoError, SordinoWarning, UsageError
@@ -25,7 +25,7 @@ from sordino.recognition.language.model import LanguageModel, phrase_model, unig
 from sordino.recognition.language.text import spoken_words
 from sordino.recognition.search.lattice import Hypothesis, Weights
 from sordino.recognition.speech import SpeechFinder, Stretch
-from sordino.recognition.stream import ChannelSplitter, RecognizerStream, in_blocks, recognize_all
+from sordino.recognition.stream import ChannelSplitter, RecognizerStream, recognize_all
 from sordino.recognition.transcript import Transcript, Word
 
 # A stretch with less clear speech than this may be a cough or a far-off voice, so its words must be convincing.
@@ -171,13 +171,13 @@ class Recognizer:
 
     def transcribe(self, samples: Array, rate: int) -> Transcript:
         """Transcribe (n,) or (n, channels) samples of any float or integer type."""
-        stretches = self._splitter(rate, each=self._each).run(in_blocks(samples))
+        stretches = self._splitter(rate, each=self._each).run(split_blocks(to_float32(samples)))
         return _in_time_order(recognize_all(stretches, self.loaded()._recognize, self._threads))
 
     def hypotheses(self, samples: Array, rate: int) -> Iterator[tuple[Stretch, Hypothesis]]:
-        """Each stretch of the mixed channels, with the search's own account of it: acoustic and language scores apart."""
+        """Each stretch of the mixed channels, with the search's result: acoustic and language scores apart."""
         search, weights = self._search
-        for stretch, _ in self._splitter(rate, each=False).run(in_blocks(samples)):
+        for stretch, _ in self._splitter(rate, each=False).run(split_blocks(to_float32(samples))):
             yield stretch, search.decode(self._scored(stretch)[2], weights)
 
     def transcribe_file(self, source: PathLike, *, raw: PcmFormat | None = None) -> Transcript:
@@ -198,7 +198,7 @@ class Recognizer:
 
     def align(self, samples: Array, rate: int, text: str) -> Transcript:
         """Time the words of `text`, which keep their capitals and punctuation. Channels are mixed."""
-        return self._align(self._splitter(rate, each=False).run(in_blocks(samples)), text)
+        return self._align(self._splitter(rate, each=False).run(split_blocks(to_float32(samples))), text)
 
     def align_file(self, source: PathLike, text: str, *, progress: Callable[[float], None] | None = None) -> Transcript:
         with open_audio(Path(source)) as audio:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sordino.arrays import Array, Floats
 from sordino.audio.samples import to_float32
-from sordino.audio.source import BLOCK_VALUES
+from sordino.audio.source import split_blocks
 from sordino.errors import UsageError
 from sordino.recognition.speech import SpeechFinder, Stretch
 from sordino.recognition.transcript import Word
@@ -52,13 +52,6 @@ class ChannelSplitter:
         yield from self.flush()
 
 
-def in_blocks(samples: Array) -> Iterator[Floats]:
-    """A user's array as checked float32 (samples, channels) blocks."""
-    floats = to_float32(samples)
-    step = BLOCK_VALUES // floats.shape[1]
-    return (floats[start : start + step] for start in range(0, len(floats), step))
-
-
 def recognize_all(stretches: Iterable[tuple[Stretch, int]], recognize: Recognize, threads: int) -> Iterator[list[Word]]:
     """The lines, in the order of their stretches, several of which are recognised at once."""
     lines = (recognize(*found) for found in stretches) if threads == 1 else _in_parallel(stretches, recognize, threads)
@@ -91,7 +84,7 @@ class RecognizerStream:
 
     def push(self, block: Array) -> list[Word]:
         """Take (n,) or (n, channels) samples, any n; return the words of the stretches of speech that have ended."""
-        return self._words([found for part in in_blocks(block) for found in self._splitter.push(part)])
+        return self._words([found for part in split_blocks(to_float32(block)) for found in self._splitter.push(part)])
 
     def flush(self) -> list[Word]:
         """End the recording and return its last words. The next `push` begins a new one."""

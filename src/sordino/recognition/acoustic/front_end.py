@@ -4,16 +4,17 @@ from functools import cache
 
 import numpy as np
 
-from sordino.arrays import Floats
+from sordino.arrays import Complexes, Floats
 from sordino.audio.samples import resample
-from sordino.dsp.stft import Analyzer, mean_power
+from sordino.dsp.stft import Analyzer, Synthesizer, mean_power
 from sordino.dsp.subtraction import subtract_noise, uncertainty_variance
-from sordino.enhancement.estimator import Estimator
-from sordino.enhancement.stream import Pipeline
+from sordino.enhancement.estimator import Estimate, Estimator
 from sordino.recognition.acoustic.features import ENERGY_FLOOR, FeatureSpec, Uncertain
 
 _NOMINAL_RMS, _DITHER_RMS = 0.05, 5e-5
 _NOISE_FRAMES = 10
+_NOISY_TO_CLEAN_DB = (18.0, 26.0)
+_GAIN_EXPONENT = 0.65
 
 
 def at_nominal_level(samples: Floats) -> Floats:
@@ -33,10 +34,25 @@ def _dither(spec: FeatureSpec) -> Floats:
     return spec.energies(white * np.float32(_DITHER_RMS))[:-1]
 
 
-def cleaned(estimator: Estimator, samples: Floats, rate_hz: int) -> Floats:
-    """(samples,) in and out, with no floor under the gain."""
-    pipeline = Pipeline(estimator, rate_hz, 1, floor=0.0)
-    return np.concatenate([pipeline.push(samples[:, None]), pipeline.flush()])[:, 0]
+def _estimated(estimator: Estimator, samples: Floats, rate_hz: int) -> tuple[Complexes, list[Estimate]]:
+    """The (1, frames, bins) spectra of a whole stretch, and their estimates."""
+    analyzer, stream = Analyzer(estimator.framing, 1), estimator.stream()
+    heard = resample(samples, rate_hz, estimator.framing.rate_hz)[:, None]
+    spectra = np.concatenate([analyzer.push(heard), analyzer.flush()], axis=1)
+    return spectra, stream.push(spectra) + stream.flush()
+
+
+def lightly_cleaned(estimator: Estimator, samples: Floats, rate_hz: int) -> tuple[Floats, float]:
+    """Samples for a neural model, and how noisy they were, from 0 to 1. Clean speech is returned as it is."""
+    spectra, estimates = _estimated(estimator, samples, rate_hz)
+    gain, power = np.concatenate([estimate.gain for estimate in estimates]), mean_power(spectra)
+    kept, removed = (float((share**2 * power).sum()) + 1e-20 for share in (gain, 1 - gain))
+    noisiness = float(np.interp(10 * np.log10(kept / removed), _NOISY_TO_CLEAN_DB, [1, 0]))
+    if noisiness == 0:
+        return samples, 0.0
+    # Speech that is cut away costs a recognizer more than noise that is left, so the gain is softened.
+    cleaned = Synthesizer(estimator.framing, 1).push(spectra * gain ** (_GAIN_EXPONENT * noisiness))[:, 0]
+    return resample(cleaned, estimator.framing.rate_hz, rate_hz)[: len(samples)], noisiness
 
 
 def plain_energies(spec: FeatureSpec, samples: Floats) -> Uncertain:
@@ -65,12 +81,9 @@ def subtracted_energies(spec: FeatureSpec, samples: Floats) -> Uncertain:
 
 def estimated_energies(spec: FeatureSpec, samples: Floats, estimator: Estimator) -> Uncertain:
     """An estimator's means and variances, moved to the model's filters and frames."""
-    framing = estimator.framing
-    analyzer, stream = Analyzer(framing, 1), estimator.stream()
-    heard = resample(samples, spec.rate_hz, framing.rate_hz)[:, None]
-    spectra = np.concatenate([analyzer.push(heard), analyzer.flush()], axis=1)
+    framing, (spectra, estimates) = estimator.framing, _estimated(estimator, samples, spec.rate_hz)
     filters = spec.matching_filters(framing)
-    means, variances = zip(*(part.log_energies(filters) for part in stream.push(spectra) + stream.flush()), strict=True)
+    means, variances = zip(*(estimate.log_energies(filters) for estimate in estimates), strict=True)
     coarse = np.stack(
         [np.concatenate(means), np.concatenate(variances), np.log(mean_power(spectra) @ filters + ENERGY_FLOOR)]
     )

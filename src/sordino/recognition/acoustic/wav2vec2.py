@@ -15,23 +15,24 @@ from sordino.arrays import Floats
 from sordino.errors import SordinoError
 from sordino.models.cache import Derived, cached
 from sordino.models.hub import checkpoint_folder
+from sordino.models.store import load_model
 
 _FILES = ["config.json", "vocab.json", "preprocessor_config.json", "model.safetensors"]
 _MAX_WEIGHT_BYTES = 6 << 30
 _PIECE_FRAMES = 16
+ADAPTER_KIND = "noise adapter"
 
 
 class Wav2Vec2:
     """Samples in, log probabilities of `labels` out. Immutable; each call uses one thread."""
 
-    def __init__(self, name: str) -> None:
-        """`name` is a folder or a model on the Hugging Face hub."""
+    def __init__(self, name: str, adapter: Path | None = None) -> None:
+        """`name` is a folder or a model on the Hugging Face hub; `adapter` is a file that was trained for it."""
         folder = checkpoint_folder(name, _FILES)
-        stamps = [
-            ((path := (folder / file).resolve()), path.stat().st_size, path.stat().st_mtime_ns) for file in _FILES
-        ]
-        key = hashlib.sha256(repr(stamps).encode()).hexdigest()[:24]
-        arrays, settings = cached("wav2vec2", 1, key, lambda: _convert(folder))
+        sources = [(folder / file).resolve() for file in _FILES]
+        stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in sources]
+        key = hashlib.sha256(repr(stamps).encode() + (adapter.read_bytes() if adapter else b"")).hexdigest()[:24]
+        arrays, settings = cached("wav2vec2", 2, key, lambda: _convert(folder, adapter))
         self.labels: list[str] = settings["labels"]
         self.blank: int = settings["blank"]
         self.rate_hz: int = settings["rate_hz"]
@@ -48,10 +49,18 @@ class Wav2Vec2:
             for graph in ("convolutions", "transformer")
         )
 
-    def scores(self, samples: Floats) -> Floats:
-        """(samples,) at `rate_hz` to (frames, labels); frame t starts at sample t * hop."""
+    def scores(self, samples: Floats, adaptation: float = 0.0) -> Floats:
+        """(samples,) at `rate_hz` to (frames, labels); frame t starts at sample t * hop.
+
+        `adaptation`, from 0 to 1, is the strength of the adapter. At 0 this is the checkpoint as published.
+        """
         if len(samples) < self.field:
             return np.zeros((0, len(self.labels)), np.float32)
+        inputs = {"features": self.features(samples)[None], "adaptation": np.array([adaptation], np.float32)}
+        return np.asarray(self._transformer.run(None, inputs)[0][0])
+
+    def features(self, samples: Floats) -> Floats:
+        """What the convolutions hand to the transformer: (frames, hidden size)."""
         if self._normalize:
             samples = (samples - samples.mean()) / np.sqrt(samples.var() + 1e-7)
         taps = len(self._kernel) - 1
@@ -65,7 +74,7 @@ class Wav2Vec2:
             self._convolutions.run(None, {"patches": patches[start : start + span], "kernel": kernel})[0]
             for start in range(0, len(patches) - one_frame + 1, step)
         ]
-        return np.asarray(self._transformer.run(None, {"features": np.concatenate(pieces)[None]})[0][0])
+        return np.concatenate(pieces)
 
     def _first_kernel(self, patches: Floats) -> Floats:
         """Each channel's mean and variance over time follow from those of the patches, so the norm folds in."""
@@ -78,11 +87,12 @@ class Wav2Vec2:
         return np.asarray(kernel, np.float32)
 
 
-def _convert(folder: Path) -> Derived:
+def _convert(folder: Path, adapter: Path | None) -> Derived:
     from sordino.recognition.acoustic.wav2vec2_graph import convolution_graph, transformer_graph
 
     if (folder / "model.safetensors").stat().st_size > _MAX_WEIGHT_BYTES:
         raise SordinoError(f"{folder}: the weights pass the limit of {_MAX_WEIGHT_BYTES >> 30} GB")
+    adapter_weights = load_model(adapter, ADAPTER_KIND, 1)[0] if adapter else {}
     try:
         config, vocabulary, preprocessor = (json.loads((folder / file).read_bytes()) for file in _FILES[:3])
         _check_supported(folder, config)
@@ -95,7 +105,7 @@ def _convert(folder: Path) -> Derived:
         arrays = {
             "kernel": np.vstack([kernel, weights.get(f"{first}.conv.bias", np.zeros_like(kernel[0]))]),
             "convolutions": np.frombuffer(convolution_graph(config, weights), np.uint8),
-            "transformer": np.frombuffer(transformer_graph(config, weights), np.uint8),
+            "transformer": np.frombuffer(transformer_graph(config, weights, adapter_weights), np.uint8),
         }
         if config["feat_extract_norm"] == "group":
             arrays["group_norm"] = np.stack([weights[f"{first}.layer_norm.{part}"] for part in ("weight", "bias")])

@@ -54,7 +54,8 @@ class _Builder:
         return self.product(x, [(self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]) for name in names])
 
     def exact_linear(self, x: str, name: str) -> str:
-        return self("Add", self("MatMul", x, self.weights[f"{name}.weight"].T), self.weights[f"{name}.bias"])
+        product = self("MatMul", x, self.weights[f"{name}.weight"].T)
+        return self("Add", product, self.weights[f"{name}.bias"]) if f"{name}.bias" in self.weights else product
 
     def norm(self, x: str, name: str) -> str:
         scale, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
@@ -97,9 +98,15 @@ def convolution_graph(config: dict[str, Any], weights: Mapping[str, Floats]) -> 
     return node.serialized({"patches": ["steps", rows], "kernel": [rows, config["conv_dim"][0]]}, x)
 
 
-def transformer_graph(config: dict[str, Any], weights: Mapping[str, Floats]) -> bytes:
-    """`features` (1, frames, hidden size) to log probabilities (1, frames, labels)."""
-    node = _Builder(weights, config["layer_norm_eps"])
+def transformer_graph(config: dict[str, Any], weights: Mapping[str, Floats], adapter: Mapping[str, Floats]) -> bytes:
+    """`features` (1, frames, hidden size) to log probabilities (1, frames, labels).
+
+    An `adapter` is a narrow side branch before each layer, scaled by the input `adaptation`.
+    """
+    node = _Builder(
+        {**weights, **{f"adapter.{name}": value.astype(np.float32) for name, value in adapter.items()}},
+        config["layer_norm_eps"],
+    )
     norm_first = config["do_stable_layer_norm"]
 
     def attention(x: str, name: str) -> str:
@@ -114,6 +121,9 @@ def transformer_graph(config: dict[str, Any], weights: Mapping[str, Floats]) -> 
     if not norm_first:
         x = node.norm(x, "encoder.layer_norm")
     for layer in range(config["num_hidden_layers"]):
+        if adapter:
+            narrow = node("Gelu", node.exact_linear(x, f"adapter.{layer}.0"))
+            x = node("Add", x, node.exact_linear(node("Mul", narrow, "adaptation"), f"adapter.{layer}.2"))
         for block, norm in ((attention, "layer_norm"), (feed_forward, "final_layer_norm")):
             name, norm_name = f"encoder.layers.{layer}.{block.__name__}", f"encoder.layers.{layer}.{norm}"
             if norm_first:
@@ -123,7 +133,7 @@ def transformer_graph(config: dict[str, Any], weights: Mapping[str, Floats]) -> 
     if norm_first:
         x = node.norm(x, "encoder.layer_norm")
     scores = node("LogSoftmax", node.exact_linear(x, "lm_head"))
-    return node.serialized({"features": [1, "frames", config["hidden_size"]]}, scores)
+    return node.serialized({"features": [1, "frames", config["hidden_size"]], "adaptation": [1]}, scores)
 
 
 def _position(node: _Builder, x: str, groups: int) -> str:

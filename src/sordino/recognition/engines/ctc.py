@@ -11,7 +11,7 @@ from sordino.arrays import Floats
 from sordino.enhancement.methods import load_estimator
 from sordino.errors import SordinoError
 from sordino.models.hub import UnavailableError
-from sordino.recognition.acoustic.front_end import at_nominal_level, cleaned
+from sordino.recognition.acoustic.front_end import at_nominal_level, lightly_cleaned
 from sordino.recognition.acoustic.wav2vec2 import Wav2Vec2
 from sordino.recognition.engines.engine import ENGLISH_LANGUAGE_MODEL, Search
 from sordino.recognition.language.model import LanguageModel
@@ -49,9 +49,9 @@ class CtcEngine:
 
     def scores(self, samples: Floats) -> Iterable[Floats]:
         samples = at_nominal_level(samples)
-        if self._estimator:
-            samples = mixed_back(cleaned(self._estimator, samples, self.rate_hz), samples)
-        return [self._model.scores(samples)]
+        if self._estimator is None:
+            return [self._model.scores(samples)]
+        return [self._model.scores(*lightly_cleaned(self._estimator, samples, self.rate_hz))]
 
     def can_say(self, word: str) -> bool:
         return bool(self._spelling(word))
@@ -87,7 +87,3 @@ class CtcEngine:
     def phrase_log_odds(self, blocks: list[Floats], phrase: Hypothesis) -> float:
         # Its rival is the best label in every frame, which is what `acoustic` is measured from.
         return 3.0 + 2.0 * phrase.acoustic / len(phrase.text)
-
-
-def mixed_back(clean: Floats, noisy: Floats) -> Floats:
-    return clean + 0.05 * (noisy - clean)
