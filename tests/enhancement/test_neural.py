@@ -71,7 +71,7 @@ def test_no_more_is_held_back_than_declared(noisy, live, threads):
 def test_gain_steps_no_further_at_a_seam_than_elsewhere(noisy):
     steps = []
     for shift in range(0, 200, 25):
-        gain = gain_of(NeuralEstimator(), spectra_of(noisy)[:, shift:])
+        gain = gain_of(NeuralEstimator(), spectra_of(np.tile(noisy, 2))[:, shift:])
         steps.append(np.abs(np.diff(gain[: 2 * CHUNK_FRAMES + 1], axis=0)).mean(1).reshape(2, CHUNK_FRAMES))
     assert np.mean(np.array(steps)[..., -1]) < 2 * np.mean(steps)
 

@@ -11,9 +11,9 @@ from sordino.dsp.stft import Framing, mean_power
 from sordino.enhancement.estimator import Estimate, EstimatorStream
 from sordino.enhancement.neural_model import FRAMING, SHIPPED_MODEL, NeuralEstimate, NeuralModel
 
-CHUNK_FRAMES = 256
-"""Frames answered by one run of the network: 4 s, the length it was trained on. Longer runs also outgrow the cache."""
-CONTEXT_FRAMES = 32
+CHUNK_FRAMES = 384
+"""Frames answered by one run: 6 s. The network learned on 4 s, and its two-way recurrences drift on much more."""
+CONTEXT_FRAMES = 16
 """Frames that the two-way network also hears on each side of a chunk, so that neighbours agree where they meet."""
 
 

@@ -56,8 +56,6 @@ class NeuralModel:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
-        # A memory plan is kept for each input length, and every file has another.
-        options.enable_mem_pattern = False
         wrong_file = f"{path}: not a Sordino {KIND} file, or a damaged one; `sordino train enhancer` makes one"
         try:
             self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])

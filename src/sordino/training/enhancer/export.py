@@ -26,7 +26,7 @@ class _OneRecording(nn.Module):
 
     def forward(self, power: Tensor, state: Tensor) -> tuple[Tensor, ...]:
         *per_bin, next_state = self.network(power[:, None], state[None])
-        return (*(values.squeeze(1) for values in per_bin), next_state.squeeze(0))
+        return (*(values.reshape(-1, FRAMING.bins) for values in per_bin), next_state.squeeze(0))
 
 
 def _halve(weights: TensorProto) -> onnx.NodeProto:

@@ -1,7 +1,7 @@
-"""The estimator's network, in both modes. Tensors are shaped (frames, batch, ...), as recurrent kernels want them.
+"""The estimator's network, in both modes. Frames come first, as recurrent kernels want them.
 
 The 257 bins are pooled into 128 cells, and the cells split into 16 bands. Nearly all the arithmetic is plain matrix
-products over the last axis, which is what a CPU does fastest.
+products over the last axis, which is what a CPU does fastest. Band vectors are (frames * batch, bands, channels).
 """
 
 from collections.abc import Callable, Iterable
@@ -30,25 +30,29 @@ _STATE_PARTS = [1 + 1, BANDS * _SEEN_CELLS + 1, *[BANDS * CHANNELS] * BLOCKS]
 STATE_SIZE = sum(_STATE_PARTS)
 
 
-def _cell_shapes() -> Tensor:
-    """(cells, bins): triangles that sum to 1 in every bin."""
+def _wide_cell_shapes() -> Tensor:
+    """(cells, bins), from the last single-bin cell up: triangles that sum to 1 in every bin."""
     widths = np.linspace(1, 8, CELLS - _SINGLE_BIN_CELLS)
     last_single = _SINGLE_BIN_CELLS - 1
     wide_centres = last_single + widths.cumsum() / widths.sum() * (FRAMING.bins - 5 - last_single)
-    centres = np.concatenate([np.arange(_SINGLE_BIN_CELLS), wide_centres])
-    return torch.tensor(np.array([np.interp(np.arange(FRAMING.bins), centres, row) for row in np.eye(CELLS)])).float()
+    centres, bins = np.r_[last_single, wide_centres], np.arange(last_single, FRAMING.bins)
+    return torch.tensor(np.array([np.interp(bins, centres, row) for row in np.eye(len(centres))])).float()
 
 
-def _batch(x: Tensor) -> int:
-    """As a plain number, which an exported graph need not work out again for every frame."""
-    return int(x.shape[1])
+def _rows(x: Tensor, *shape: int) -> Tensor:
+    """Reshaped to (-1, *shape). For one recording that often changes nothing, and then no operator is exported."""
+    return x if tuple(map(int, x.shape[1:])) == shape else x.reshape(-1, *shape)
 
 
-def _project(x: Tensor, weights: Tensor) -> Tensor:
-    """(frames, batch, bands, inputs) through each band's own (bands, inputs, outputs)."""
-    _, inputs, outputs = map(int, weights.shape)
-    by_band = x.reshape(-1, BANDS, inputs).transpose(0, 1) @ weights
-    return by_band.transpose(0, 1).contiguous().reshape(-1, _batch(x), BANDS, outputs)
+def _project(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
+    """(rows, bands, inputs) through each band's own (bands, inputs, outputs)."""
+    return (x.transpose(0, 1) @ weights).transpose(0, 1).contiguous() + bias
+
+
+def _pool(x: Tensor, wide_weights: Tensor) -> Tensor:
+    """From bins to cells or back. The low ones are the same in both, and need no arithmetic."""
+    low, high = x.split([_SINGLE_BIN_CELLS - 1, len(wide_weights)], -1)
+    return torch.cat([low, high @ wide_weights], -1)
 
 
 def _band_weights(inputs: int, outputs: int, scale: float) -> nn.Parameter:
@@ -60,44 +64,45 @@ class _Encoder(nn.Module):
     """Power in, band vectors out. Every feature is a ratio, so the recording's level drops out."""
 
     to_cells: Tensor
-    to_seen_cells: Tensor
+    seen_cells: Tensor
     to_level: Tensor
 
     def __init__(self, live: bool) -> None:
         super().__init__()
         self.live = live
-        to_cells = functional.normalize(_cell_shapes(), p=1, dim=1).T
+        to_cells = functional.normalize(_wide_cell_shapes(), p=1, dim=1).T
         seen = torch.arange(BANDS)[:, None] * BAND_CELLS + torch.arange(_SEEN_CELLS) - BAND_CELLS // 2
         above_rumble = (torch.arange(FRAMING.bins) >= 3).float()[:, None]
         self.register_buffer("to_cells", to_cells.contiguous())
-        self.register_buffer("to_seen_cells", to_cells[:, seen.flatten().clamp(0, CELLS - 1)].contiguous())
+        self.register_buffer("seen_cells", seen.flatten().clamp(0, CELLS - 1))
         self.register_buffer("to_level", above_rumble / above_rumble.sum())
         self.weights = _band_weights(3 * _SEEN_CELLS, CHANNELS, 1)
         self.bias = nn.Parameter(0.1 * torch.randn(BANDS, CHANNELS))
 
-    def _running_mean(self, x: Tensor, decay: float, before: Tensor) -> tuple[Tensor, Tensor]:
+    def _running_mean(self, x: Tensor, ones: Tensor, decay: float, before: Tensor) -> tuple[Tensor, Tensor]:
         """Exponentially weighted mean over frames, and the sums to go on from. The last sum is that of the weights.
 
         A cumulative sum stands in for the recursion. It overflows past some 5,000 frames, far above a chunk.
         """
-        ones = torch.ones_like(x[..., :1])
         fading = decay ** ones.cumsum(0)
         x = torch.cat([x, ones], -1)
         if self.live:
             sums = (before + (x / fading).cumsum(0)) * fading
         else:
             sums = (x / fading).cumsum(0) * fading + (x * fading).flip(0).cumsum(0).flip(0) / fading
-        return sums[..., :-1] / sums[..., -1:], sums[-1]
+        totals, weights = sums.split([int(x.shape[-1]) - 1, 1], -1)
+        return totals / weights, sums[-1]
 
     def forward(self, power: Tensor, level_sums: Tensor, background_sums: Tensor) -> tuple[Tensor, ...]:
         with torch.autocast(power.device.type, enabled=False):
-            level, level_sums = self._running_mean(power @ self.to_level + SILENT_POWER, _LEVEL_DECAY, level_sums)
-            log = torch.log(power @ self.to_seen_cells / level + 1e-7)
-            background, background_sums = self._running_mean(log, _BACKGROUND_DECAY, background_sums)
-            cell_power = power @ self.to_cells
+            frame_power, cell_power = power @ self.to_level + SILENT_POWER, _pool(power, self.to_cells)
+            ones = frame_power**0
+            level, level_sums = self._running_mean(frame_power, ones, _LEVEL_DECAY, level_sums)
+            log = torch.log(cell_power / level + 1e-7).index_select(2, self.seen_cells)
+            background, background_sums = self._running_mean(log, ones, _BACKGROUND_DECAY, background_sums)
         features = [log * 0.2 + 0.8, (log - background) * 0.4, torch.exp(log * 0.15)]
-        by_band = torch.cat([feature.reshape(-1, _batch(power), BANDS, _SEEN_CELLS) for feature in features], -1)
-        return _project(by_band, self.weights) + self.bias, cell_power, level, level_sums, background_sums
+        by_band = torch.cat([_rows(feature, BANDS, _SEEN_CELLS) for feature in features], -1)
+        return _project(by_band, self.weights, self.bias), cell_power, level, level_sums, background_sums
 
 
 class _Mixer(nn.Module):
@@ -121,8 +126,8 @@ class _Mixer(nn.Module):
         x = x + self.from_time(over_time)
         normal = self.norm(x)
         gated = self.value(normal) * (self.across @ functional.silu(self.gate(normal)))
-        whole = self.full_band(self.narrow(normal).reshape(-1, BANDS * _FULL_BAND_CHANNELS)).relu()
-        both = torch.cat([gated, whole.reshape(-1, _batch(x), BANDS, _FULL_BAND_CHANNELS)], -1)
+        whole = self.full_band(_rows(self.narrow(normal), BANDS * _FULL_BAND_CHANNELS)).relu()
+        both = torch.cat([gated, _rows(whole, BANDS, _FULL_BAND_CHANNELS)], -1)
         return torch.add(x, self.out(both))
 
 
@@ -133,20 +138,20 @@ class _Decoder(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("to_bins", _cell_shapes())
+        self.register_buffer("to_bins", _wide_cell_shapes())
         self.norm = nn.LayerNorm(CHANNELS)
         self.hidden = nn.Linear(CHANNELS, _HEAD_CHANNELS, bias=False)
         self.weights = _band_weights(_HEAD_CHANNELS, 4 * BAND_CELLS, 0.3)
         self.bias = nn.Parameter(torch.tensor([0.0, -2, -7, -1]).repeat_interleave(BAND_CELLS).repeat(BANDS, 1))
 
     def forward(self, x: Tensor, cell_power: Tensor, level: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        logits = _project(self.hidden(self.norm(x)).relu(), self.weights) + self.bias
-        gain, kept, added, spread = (part.reshape(-1, _batch(x), CELLS) for part in logits.split(BAND_CELLS, -1))
+        logits = _project(self.hidden(self.norm(x)).relu(), self.weights, self.bias)
+        gain, kept, added, spread = (_rows(part, int(level.shape[1]), CELLS) for part in logits.split(BAND_CELLS, -1))
         with torch.autocast(x.device.type, enabled=False):
             # Speech under the noise leaves no trace to scale, so part of the power comes from the level alone.
             clean_power = torch.exp(kept.clamp(max=1)) * cell_power + torch.exp(added.clamp(max=5)) * level
             variance = torch.exp(spread.clamp(max=3)) + 0.005
-            return gain.sigmoid() @ self.to_bins, clean_power @ self.to_bins, variance @ self.to_bins
+            return _pool(gain.sigmoid(), self.to_bins), _pool(clean_power, self.to_bins), _pool(variance, self.to_bins)
 
 
 class Network(nn.Module):
@@ -168,6 +173,7 @@ class Network(nn.Module):
 
         A recording starts from a state of zeros. The two-way mode has no use for it.
         """
+        batch = int(power.shape[1])
         level_sums, background_sums, *memories = state.split(_STATE_PARTS, -1)
         x, cell_power, level, *next_state = self.encoder(power, level_sums, background_sums)
         recurrences: Iterable[Callable[..., Any]] = self._fast_recurrences or self.recurrences
@@ -175,9 +181,9 @@ class Network(nn.Module):
             start = memory.reshape(1, -1, CHANNELS).contiguous() if self.live else None
             # cuDNN would drop to float16, in which small gradients vanish.
             with torch.autocast(x.device.type, enabled=False):
-                over_time, end = recurrence(x.reshape(-1, _batch(x) * BANDS, CHANNELS), start)
-            next_state.append(end.reshape(_batch(power), -1))
-            x = mixer(x, over_time.reshape(-1, _batch(x), BANDS, self._time_channels))
+                over_time, end = recurrence(_rows(x, batch * BANDS, CHANNELS), start)
+            next_state.append(end.reshape(batch, -1))
+            x = mixer(x, _rows(over_time, BANDS, self._time_channels))
         gain, clean_power, variance = self.decoder(x, cell_power, level)
         return gain, clean_power, variance, torch.cat(next_state, -1) if self.live else state
 
