@@ -60,7 +60,9 @@ def deepfilternet(samples, rate):
 
     def process(wide):
         peer = DeepFilterNetRealtime(compensate_delay=False)
-        return np.concatenate([peer.process_chunk(wide), peer.finalize()])
+        # One call for a long recording would be several times as slow.
+        seconds = [peer.process_chunk(wide[at : at + 48000]) for at in range(0, len(wide), 48000)]
+        return np.concatenate([*seconds, peer.finalize()])
 
     return _at_48_khz(process, 1440, samples, rate)
 

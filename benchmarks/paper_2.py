@@ -1,4 +1,4 @@
-"""The experiment of the stochastic weighted Viterbi paper, with its baselines and two controls.
+"""The experiment of the stochastic weighted Viterbi paper, with its baselines and controls.
 
     python -m benchmarks.paper_2 DATA [-o results/paper-2] [--jobs N]
 
@@ -22,7 +22,12 @@ from sordino.cores import thread_count
 from sordino.enhancement.neural import NeuralEstimator
 from sordino.evaluation.corpus import read_corpus
 from sordino.evaluation.mixing import excerpt, noise_scale
-from sordino.recognition.acoustic.front_end import at_nominal_level, dithered_features, subtracted_energies
+from sordino.recognition.acoustic.front_end import (
+    at_nominal_level,
+    dithered_features,
+    plain_energies,
+    subtracted_energies,
+)
 from sordino.recognition.acoustic.gmm_file import load_gmm
 from sordino.recognition.acoustic.noisy_scores import noisy_scores
 from sordino.recognition.engines.gmm import GmmEngine
@@ -38,13 +43,20 @@ from sordino.training.language.sentences import read_sentences
 RATE, VOCABULARY, TUNING_SPEAKERS, POOL_SENTENCES, MAX_ACTIVE = 8000, 6000, 6, 600, 1500
 CONDITIONS = {"clean": None, "vehicle 18 dB": 18, "vehicle 12 dB": 12, "vehicle 6 dB": 6, "white 12 dB": 12}
 LANGUAGES = ("flat", "small bigram", "bigram", "trigram", "closed-domain")
-ALMIS = [0, 0.125, 0.25, 0.5, 1, 2, 4, 8, 16]
+ALMIS = [0, 0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32]
 # The beam and the word penalty are in units of the language weight.
 LADDERS = {
     "lm_weight": [1.5, 2.2, 3, 4.5, 6, 8, 11, 14, 18, 24],
     "penalty": [-6, -4, -2, 0, 2, 4],
     "beam": [14, 20, 30],
 }
+
+
+class Mixed(NamedTuple):
+    samples: np.ndarray
+    words: list[str]
+    speaker: str
+    clean: np.ndarray
 
 
 class System(NamedTuple):
@@ -59,6 +71,7 @@ SYSTEMS = {
     "subtraction": System("swv"),
     "SWV": System("swv", almi=1),
     "SWV, constant variance": System("constant", almi=1),
+    "SWV, true squared error": System("oracle", almi=1),
     "weighted Viterbi": System("wv", almi=0.5),
     "CMN": System("none", "cmn"),
     "RASTA": System("none", "rasta"),
@@ -67,7 +80,12 @@ SYSTEMS = {
     "learned means": System("neural"),
     "SWV, learned variance": System("neural", almi=0.5),
 }
-COMPARISONS = [("SWV", "subtraction"), ("SWV", "SWV, constant variance"), ("SWV, learned variance", "learned means")]
+COMPARISONS = [
+    ("SWV", "subtraction"),
+    ("SWV", "SWV, constant variance"),
+    ("SWV, true squared error", "subtraction"),
+    ("SWV, learned variance", "learned means"),
+]
 
 
 class Experiment:
@@ -91,11 +109,12 @@ class Experiment:
 
     def _mixed(self, said, condition, seed):
         if CONDITIONS[condition] is None:
-            return said
+            return Mixed(*said, said.samples)
         random, speech = np.random.default_rng(seed), said.samples[:, None]
         white = random.standard_normal(speech.shape, np.float32)
         noise = excerpt(self._vehicle, speech.shape, random) if condition.startswith("vehicle") else white
-        return said._replace(samples=(speech + noise * noise_scale(speech, noise, RATE, CONDITIONS[condition]))[:, 0])
+        noisy = speech + noise * noise_scale(speech, noise, RATE, CONDITIONS[condition])
+        return Mixed(noisy[:, 0], said.words, said.speaker, said.samples)
 
     def _model(self, normalize):
         path = self._folder / f"{normalize}.model"
@@ -124,12 +143,14 @@ class Experiment:
         model = self._model(system.normalize)
 
         def score(said):
-            if system.method != "constant":
+            if system.method not in ("constant", "oracle"):
                 method = self._estimator if system.method == "neural" else system.method
                 return list(noisy_scores(model, said.samples, method, almi))
-            mean, variance = energies = subtracted_energies(model.spec, at_nominal_level(said.samples))
-            constant = energies._replace(variance=np.full_like(mean, variance.mean()))
-            return list(model.scores(dithered_features(model.spec, constant), almi))
+            noisy = at_nominal_level(said.samples)
+            mean, variance = energies = subtracted_energies(model.spec, noisy)
+            truth = plain_energies(model.spec, said.clean * (noisy.std() / said.samples.std())).mean
+            variance = (mean - truth) ** 2 if system.method == "oracle" else np.full_like(mean, variance.mean())
+            return list(model.scores(dithered_features(model.spec, energies._replace(variance=variance)), almi))
 
         return list(self._pool.map(score, utterances))
 

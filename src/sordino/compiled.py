@@ -22,7 +22,7 @@ def lean_kernel(function: Function) -> Function:
 
 
 def _compiled(function: Function, *, allocates: bool) -> Function:
-    options = _OPTIONS | {"_nrt": allocates}
+    options: dict[str, Any] = _OPTIONS | {"_nrt": allocates}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # There is no folder to write a cache to.

@@ -20,6 +20,7 @@ def test_audio_folders(run, sentences):
     for name, snr in {"a": 10, "b": 20}.items():
         sf.write(f"true/{name}.flac", clean, 16000)
         sf.write(f"made/{name}.clean.wav", clean + noise * 10 ** (-snr / 20), 16000)
+    pytest.importorskip("pesq")
     status, text, _ = run("score", "true", "made", "--format", "json", "-j", 1)
     report = json.loads(text)
     assert status == 0
@@ -31,7 +32,7 @@ def test_audio_folders(run, sentences):
 def test_a_measure_that_needs_more_sound_is_left_blank(run):
     for name in ("a.wav", "b.wav"):
         sf.write(name, np.sin(np.arange(2000)), 16000)
-    assert run("score", "a.wav", "b.wav", "--measures", "pesq,segmental_snr")[1].split()[-3:] == [
+    assert run("score", "a.wav", "b.wav", "--measures", "stoi,segmental_snr")[1].split()[-3:] == [
         "overall",
         "-",
         "35.000",

@@ -1,5 +1,4 @@
 import numpy as np
-import pesq as reference
 import pytest
 from scipy.linalg import solve_toeplitz, toeplitz
 
@@ -34,11 +33,14 @@ def test_si_sdr_ignores_scale():
 
 
 def test_pesq_is_the_reference_codes(pair):
+    reference = pytest.importorskip("pesq")
     assert pesq(*pair, 16000) == reference.pesq(16000, *pair, "wb")
 
 
 @pytest.mark.parametrize("name", MEASURES)
 def test_a_perfect_output_is_finite_and_best(sentences, pair, name):
+    if name == "pesq":
+        pytest.importorskip("pesq")
     clean = sentences[0].samples
     perfect, noisy = (MEASURES[name](clean, output, 16000) for output in (clean, pair[1]))
     assert np.isfinite(perfect)

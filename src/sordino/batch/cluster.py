@@ -26,7 +26,7 @@ def run_on_cluster(job: Job, tasks: Sequence[Task], address: str) -> Generator[O
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
-        raise UsageError("--cluster needs Dask; run: pip install 'sordino[cluster]'") from error
+        raise UsageError("--cluster needs Dask; run: pip install 'dask[distributed]'") from error
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -19,5 +19,5 @@ class ScoreJob:
             if name not in MEASURES:
                 raise UsageError(f"there is no measure {name!r}; choose among {', '.join(MEASURES)}")
             if not is_installed(name):
-                raise UsageError(f"{name} needs a package; run: pip install 'sordino[eval]', or choose with --measures")
+                raise UsageError(f"{name} needs a package; run: pip install pesq pystoi, or choose with --measures")
         return lambda reference, output, _: json.dumps(score_audio(reference, output, self.measures))

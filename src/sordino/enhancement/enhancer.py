@@ -17,10 +17,9 @@ from sordino.audio.source import BLOCK_VALUES, split_blocks
 from sordino.audio.writer import write_blocks
 from sordino.cores import thread_count
 from sordino.enhancement.estimator import Estimator
-from sordino.enhancement.methods import DEFAULT_REDUCTION_DB, check_method, load_estimator
+from sordino.enhancement.methods import check_method, gain_floor, load_estimator
 from sordino.enhancement.stream import EnhancerStream, Pipeline
 from sordino.enhancement.wiener.variant import choose_variant
-from sordino.errors import UsageError
 from sordino.files import check_output
 
 PathLike = str | os.PathLike[str]
@@ -51,12 +50,9 @@ class Enhancer:
         **settings: Any,
     ) -> None:
         check_method(method)
-        reduction_db = DEFAULT_REDUCTION_DB[method] if max_reduction is None else max_reduction
-        if not reduction_db >= 0:
-            raise UsageError(f"a maximum reduction of {max_reduction} dB is not possible; give 0 or more")
         self._method, self._live, self._threads = method, live, min(thread_count(jobs), _MOST_THREADS)
         self._variant = choose_variant(method, **settings)
-        self._floor = 10 ** (-reduction_db / 20)
+        self._floor, self._live_floor = (gain_floor(method, max_reduction, live=mode) for mode in (live, True))
         self._model = None if model is None else Path(model)
         self._noise: Floats | None = None
         self._noise_rate_hz = None
@@ -126,7 +122,7 @@ class Enhancer:
     def stream(self, rate: int) -> EnhancerStream:
         """A live stream, whatever `live` was: its output is that of `live=True`."""
         rate_hz = check_rate(rate)
-        return EnhancerStream(self._estimator(rate_hz, True), rate_hz, self._floor)
+        return EnhancerStream(self._estimator(rate_hz, True), rate_hz, self._live_floor)
 
 
 def enhance(samples: Array, rate: int, method: str = "neural", **options: Any) -> Array:

@@ -10,13 +10,23 @@ if TYPE_CHECKING:
     from sordino.arrays import Floats
     from sordino.enhancement.estimator import Estimator
 
-DEFAULT_REDUCTION_DB = {"neural": 40, "sqwf": 18, "ccwf": 18, "mqwf": 18, "iwf": 18, "lsa": 20, "subtraction": 14}
+DEFAULT_REDUCTION_DB = {"neural": 50, "sqwf": 18, "ccwf": 18, "mqwf": 18, "iwf": 18, "lsa": 20, "subtraction": 14}
+# The causal network is less sure, and a deeper floor would cost it the weak sounds of clean speech.
+_LIVE_NEURAL_REDUCTION_DB = 26
 METHODS = tuple(DEFAULT_REDUCTION_DB)
 
 
 def check_method(method: str) -> None:
     if method not in METHODS:
         raise UsageError(f"there is no method {method!r}; choose one of {', '.join(METHODS)}")
+
+
+def gain_floor(method: str, max_reduction_db: float | None = None, *, live: bool = False) -> float:
+    if max_reduction_db is None:
+        max_reduction_db = _LIVE_NEURAL_REDUCTION_DB if live and method == "neural" else DEFAULT_REDUCTION_DB[method]
+    if not max_reduction_db >= 0:
+        raise UsageError(f"a maximum reduction of {max_reduction_db} dB is not possible; give 0 or more")
+    return 10 ** (-max_reduction_db / 20)
 
 
 def load_estimator(

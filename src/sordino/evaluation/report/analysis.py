@@ -9,7 +9,7 @@ import numpy as np
 from sordino.arrays import Floats
 from sordino.audio.reader import open_audio, read_mono
 from sordino.audio.source import split_blocks
-from sordino.enhancement.methods import DEFAULT_REDUCTION_DB, check_method, load_estimator
+from sordino.enhancement.methods import check_method, gain_floor, load_estimator
 from sordino.enhancement.stream import Pipeline
 from sordino.errors import SordinoError
 from sordino.evaluation.measures import MEASURES, is_installed
@@ -76,7 +76,7 @@ def analyze(
     for stage, method in enumerate(methods, 1):
         estimator = load_estimator(method, rate_hz)
         uncertainty = Uncertainty(estimator.framing, rate_hz)
-        pipeline = Pipeline(estimator, rate_hz, channels, 10 ** (-DEFAULT_REDUCTION_DB[method] / 20), uncertainty.watch)
+        pipeline = Pipeline(estimator, rate_hz, channels, gain_floor(method), uncertainty.watch)
         cleaned, removed = (Track(rate_hz, channels, bit_rate) for _ in range(2))
         gather(method, cleaned, _cleaned(pipeline, blocks(stage, method), channels, removed))
         analysis.cleanings[method] = Cleaning(cleaned, removed, uncertainty.series)

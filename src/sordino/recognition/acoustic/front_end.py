@@ -34,7 +34,7 @@ def _dither(spec: FeatureSpec) -> Floats:
     return spec.energies(white * np.float32(_DITHER_RMS))[:-1]
 
 
-def _estimated(estimator: Estimator, samples: Floats, rate_hz: int) -> tuple[Complexes, list[Estimate]]:
+def estimate_whole(estimator: Estimator, samples: Floats, rate_hz: int) -> tuple[Complexes, list[Estimate]]:
     """The (1, frames, bins) spectra of a whole stretch, and their estimates."""
     analyzer, stream = Analyzer(estimator.framing, 1), estimator.stream()
     heard = resample(samples, rate_hz, estimator.framing.rate_hz)[:, None]
@@ -44,7 +44,7 @@ def _estimated(estimator: Estimator, samples: Floats, rate_hz: int) -> tuple[Com
 
 def lightly_cleaned(estimator: Estimator, samples: Floats, rate_hz: int) -> tuple[Floats, float]:
     """Samples for a neural model, and how noisy they were, from 0 to 1. Clean speech is returned as it is."""
-    spectra, estimates = _estimated(estimator, samples, rate_hz)
+    spectra, estimates = estimate_whole(estimator, samples, rate_hz)
     gain, power = np.concatenate([estimate.gain for estimate in estimates]), mean_power(spectra)
     kept, removed = (float((share**2 * power).sum()) + 1e-20 for share in (gain, 1 - gain))
     noisiness = float(np.interp(10 * np.log10(kept / removed), _NOISY_TO_CLEAN_DB, [1, 0]))
@@ -81,7 +81,7 @@ def subtracted_energies(spec: FeatureSpec, samples: Floats) -> Uncertain:
 
 def estimated_energies(spec: FeatureSpec, samples: Floats, estimator: Estimator) -> Uncertain:
     """An estimator's means and variances, moved to the model's filters and frames."""
-    framing, (spectra, estimates) = estimator.framing, _estimated(estimator, samples, spec.rate_hz)
+    framing, (spectra, estimates) = estimator.framing, estimate_whole(estimator, samples, spec.rate_hz)
     filters = spec.matching_filters(framing)
     means, variances = zip(*(estimate.log_energies(filters) for estimate in estimates), strict=True)
     coarse = np.stack(

@@ -11,6 +11,7 @@ from sordino.arrays import Floats
 from sordino.enhancement.methods import load_estimator
 from sordino.errors import SordinoError
 from sordino.models.hub import UnavailableError
+from sordino.models.store import SHIPPED
 from sordino.recognition.acoustic.front_end import at_nominal_level, lightly_cleaned
 from sordino.recognition.acoustic.wav2vec2 import Wav2Vec2
 from sordino.recognition.engines.engine import ENGLISH_LANGUAGE_MODEL, Search
@@ -20,6 +21,7 @@ from sordino.recognition.search.ctc import CtcSearch
 from sordino.recognition.search.lattice import Hypothesis, Weights
 
 DEFAULT_CHECKPOINT = "facebook/wav2vec2-base-960h"
+NOISE_ADAPTER = SHIPPED / "noise-adapter.safetensors"
 _ENGLISH_NAME = re.compile(r"(^|[-_ ])(en|english|librispeech|960h|100h)($|[-_ ])", re.IGNORECASE)
 _ANY_SOUND = "\ufffd"
 _ANY_SOUND_COST, _UNTRANSCRIBED_COST = 0.3, 4.0
@@ -30,8 +32,9 @@ class CtcEngine:
     kind = "ctc"
 
     def __init__(self, name: str, method: str, enhancer: Path | None = None) -> None:
+        adapter = NOISE_ADAPTER if name == DEFAULT_CHECKPOINT else None
         try:
-            self._model = model = Wav2Vec2(name)
+            self._model = model = Wav2Vec2(name, adapter)
         except UnavailableError as error:
             raise SordinoError(
                 f"{error}; check the name and the network, or use --model sphinx, which needs neither"

@@ -95,7 +95,8 @@ def load_examples(
     """Features are computed once into `folder`, so that memory does not limit the corpus."""
     store, index = folder / "features.f32", folder / "features.safetensors"
     if not index.exists():
-        lengths, reasons = [], {}
+        lengths: list[int] = []
+        reasons = {}
         recordings = (list(group) for _, group in groupby(utterances, lambda utterance: utterance.path))
         with atomic_output(store) as partial, partial.open("wb") as file:
             for results in pool.map(lambda group: list(_features(group, spec)), recordings):

@@ -120,7 +120,8 @@ class _Training:
                     np.add.at(visits, (contexts[:, 1], contexts[:, 4], leaves.astype(int)), 1)
             return sums, visits
 
-        sums, visits = np.zeros(polynomials.shape), np.ones((*self.stay.shape, 2))
+        sums: Floats = np.zeros(polynomials.shape)
+        visits = np.ones((*self.stay.shape, 2))
         for part_sums, part_visits in self.pool.map(gather, np.array_split(chosen, _PARTS)):
             sums += part_sums
             visits += part_visits
@@ -206,10 +207,9 @@ def _even_path(example: Example, graph: PhoneGraph) -> Ints:
 
 def _flat_start(examples: list[Example], phones: int, pool: Executor) -> _Training:
     graphs = [phone_graph(example.spellings) for example in examples]
-    total = sum(
-        np.r_[np.square(e.features).sum(0, np.float64), e.features.sum(0, np.float64), len(e.features)]
-        for e in examples
-    )
+    total = np.zeros(2 * examples[0].features.shape[1] + 1)
+    for frames in (example.features for example in examples):
+        total += np.r_[np.square(frames).sum(0, np.float64), frames.sum(0, np.float64), len(frames)]
     variance_floor = _VARIANCE_FLOOR_SHARE * moments(total, np.full(len(total) // 2, 1e-4))[2]
     gaussians = _flat(total, phones * STATES, variance_floor)
     paths = list(map(_even_path, examples, graphs))
@@ -261,8 +261,8 @@ def train_acoustic(
             training.save(checkpoint, number + 1)
     finally:
         pool.shutdown(cancel_futures=True)
-    for example, path in zip(examples, training.paths, strict=True):
-        if path[0] < 0:
+    for example, states in zip(examples, training.paths, strict=True):
+        if states[0] < 0:
             skipped.utterances[example.name] = "it does not fit its transcript"
     save_gmm(output, training.model(spec, phones), lexicon)
     shutil.rmtree(work, ignore_errors=True)
