@@ -43,7 +43,8 @@ from sordino.training.language.sentences import read_sentences
 RATE, VOCABULARY, TUNING_SPEAKERS, POOL_SENTENCES, MAX_ACTIVE = 8000, 6000, 6, 600, 1500
 CONDITIONS = {"clean": None, "vehicle 18 dB": 18, "vehicle 12 dB": 12, "vehicle 6 dB": 6, "white 12 dB": 12}
 LANGUAGES = ("flat", "small bigram", "bigram", "trigram", "closed-domain")
-ALMIS = [0, 0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32]
+ALMIS = [0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32]
+SWEPT_ALMIS = [0, 0.25, 1, 4, 16]
 # The beam and the word penalty are in units of the language weight.
 LADDERS = {
     "lm_weight": [1.5, 2.2, 3, 4.5, 6, 8, 11, 14, 18, 24],
@@ -173,7 +174,7 @@ class Experiment:
 
         def tune():
             best, found = {"almi": system.almi, "lm_weight": 8, "penalty": -2, "beam": 20}, {}
-            ladders = {"lm_weight": LADDERS["lm_weight"]} | ({"almi": ALMIS[1:]} if system.almi else {}) | LADDERS
+            ladders = {"lm_weight": LADDERS["lm_weight"]} | ({"almi": ALMIS} if system.almi else {}) | LADDERS
             for language in ("trigram", "bigram", "small bigram", "flat", "closed-domain"):
 
                 def cost(almi, language=language, **weights):
@@ -202,10 +203,12 @@ class Experiment:
     def almi_sweep(self, name, condition):
         """(ALMIs, 2, utterances): under the trigram and the closed-domain model, with their tuned weights."""
         trials = [
-            (language, self.settings(name)[language] | {"almi": almi}) for almi in ALMIS for language in LANGUAGES[3:]
+            (language, self.settings(name)[language] | {"almi": almi})
+            for almi in SWEPT_ALMIS
+            for language in LANGUAGES[3:]
         ]
         errors = self._kept(f"{name} sweep {condition}", lambda: self._tested(name, condition, trials))
-        return np.array(errors).reshape(len(ALMIS), 2, -1)
+        return np.array(errors).reshape(len(SWEPT_ALMIS), 2, -1)
 
 
 def tables(experiment):
@@ -246,7 +249,7 @@ def draw_almi(experiment):
         for name, style in (("SWV", "o-"), ("SWV, learned variance", "s--")):
             for condition, colour in (("vehicle 12 dB", "C0"), ("white 12 dB", "C1")):
                 rates = 100 * experiment.almi_sweep(name, condition)[:, column].sum(1) / words
-                axes.plot(list(map(str, ALMIS)), rates, style, color=colour, label=f"{name}; {condition}")
+                axes.plot(list(map(str, SWEPT_ALMIS)), rates, style, color=colour, label=f"{name}; {condition}")
         axes.set(title=LANGUAGES[3 + column], xlabel="ALMI", ylabel="word errors, %", ylim=(0, None))
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure

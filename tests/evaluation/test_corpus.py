@@ -24,6 +24,7 @@ def test_manifests_as_people_save_them(text, tmp_path):
     ("text", "cause"),
     [
         ("x.wav\tyes", "no header"),
+        ('path,text,by\nx.wav,"yes\nsir",me', "two lines"),
         ("path,text\nx.wav,yes, sir", "line 2: more cells"),
         ("path,text\nx.wav", "line 2: needs"),
     ],

@@ -1,5 +1,6 @@
 """The `sordino` command: gathers the subcommands and turns errors into one line and an exit status."""
 
+import io
 import pkgutil
 import sys
 import warnings
@@ -27,6 +28,8 @@ def _group(package: ModuleType, summary: str | None) -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     warnings.formatwarning = lambda message, *_, **__: f"sordino: {message}\n"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         _group(commands, "Clean and transcribe noisy speech, offline.")(arguments, prog_name="sordino")
     except (SordinoError, OSError) as error:

@@ -65,6 +65,8 @@ def _manifest_rows(
             raise SordinoError(f"{path}, line {number}: more cells than columns; quote text that holds {separator!r}")
         if not row.get(path_column) or text_column not in row:
             raise SordinoError(f"{path}, line {number}: needs a path and a text, parted by {separator!r}")
+        if '"' in row[path_column]:
+            raise SordinoError(f"{path}, line {number}: a cell above runs over two lines; keep each row on one")
         audio = path.parent / row[path_column].replace("\\", "/")
         yield Utterance(audio.stem, audio, row[text_column], row.get("speaker", ""))
 

@@ -30,7 +30,7 @@ from sordino.recognition.transcript import Transcript, Word
 
 # A stretch with less clear speech than this may be a cough or a far-off voice, so its words must be convincing.
 _SURELY_SPEECH_SECONDS = 0.5
-_CONVINCING = 0.7
+_CONVINCING = 0.55
 
 
 class Recognizer:

@@ -12,9 +12,9 @@ from sordino.enhancement.estimator import Estimator
 LONGEST_SECONDS = 20.0
 _LEAD_SECONDS = 0.6
 _BAND_HZ = (125, 4000)
-# The share of a frame's power that is kept: enough to prolong a stretch, and enough to count as clear speech.
-_FAINT_SHARE, _CLEAR_SHARE = 0.1, 0.5
-_LEAST_CLEAR_SECONDS = 0.08
+# The share of a frame's power that is kept: enough to prolong a stretch, to be clear speech, and to count threefold.
+_FAINT_SHARE, _CLEAR_SHARE, _PURE_SHARE = 0.02, 0.5, 0.9
+_LEAST_CLEAR_SECONDS = 0.03
 # The estimator keeps the room tone of a clean recording, so a pause is also anything far below the recent speech.
 _RANGE_DB, _FORGETTING_DB_PER_SECOND = 30.0, 5.0
 _CUT_SECONDS = 0.2
@@ -25,7 +25,7 @@ class Stretch(NamedTuple):
     samples: Floats
     """(samples,), still noisy, at the estimator's rate."""
     clear_seconds: float
-    """How long speech stood clear of the noise."""
+    """How long speech stood clear of the noise, with more weight where it stood far above it."""
 
 
 class SpeechFinder:
@@ -45,7 +45,7 @@ class SpeechFinder:
         self._first = 0
         self._blocks: list[Floats] = [np.zeros((0, channels), np.float32)]
         self._powers: list[float] = []
-        self._clear: list[bool] = []
+        self._clear: list[int] = []
         self._last_active: int | None = None
 
     def push(self, block: Floats, *, last: bool = False) -> list[Stretch]:
@@ -72,7 +72,7 @@ class SpeechFinder:
         self._peak_power = max(power, self._peak_power * 10 ** (-_FORGETTING_DB_PER_SECOND * self._frame_seconds / 10))
         active = share > _FAINT_SHARE and power > self._peak_power * 10 ** (-_RANGE_DB / 10)
         self._powers.append(power)
-        self._clear.append(active and share > _CLEAR_SHARE)
+        self._clear.append(active * ((share > _CLEAR_SHARE) + 2 * (share > _PURE_SHARE)))
         held, lead = len(self._powers), self._frames(_LEAD_SECONDS)
         if self._last_active is None and held > lead and (active or held > 8 * lead):
             self._drop(held - lead)
