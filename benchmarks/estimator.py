@@ -22,7 +22,7 @@ from sordino.audio.folders import find_audio
 from sordino.audio.reader import read_mono
 from sordino.cores import confine_libraries
 from sordino.dsp.mel import mel_filters
-from sordino.dsp.stft import Analyzer, mean_power
+from sordino.dsp.stft import Analyzer, mean_power, power_spectra
 from sordino.enhancement.enhancer import Enhancer
 from sordino.enhancement.neural import NeuralEstimator
 from sordino.enhancement.neural_model import FRAMING
@@ -39,9 +39,15 @@ def print_table(header, rows):
         print(f"| {' | '.join(row)} |", flush=True)
 
 
-def recordings(folder, count, rate):
-    paths = find_audio(folder)
-    return [read_mono(path, rate) for path in paths[:: max(1, len(paths) // count)][:count]]
+def own_snr_db(samples):
+    """Mean power above 100 Hz over that of the quietest frames."""
+    power = power_spectra(samples[:, None], FRAMING)[:, 4:].sum(1)
+    return 10 * np.log10(power.mean() / (np.percentile(power, 8) + 1e-20))
+
+
+def recordings(folder, count, rate, least_snr_db=-np.inf):
+    usable = [path for path in find_audio(folder) if own_snr_db(read_mono(path, FRAMING.rate_hz)) > least_snr_db]
+    return [read_mono(path, rate) for path in usable[:: max(1, len(usable) // count)][:count]]
 
 
 def noises(arguments, rate):
@@ -84,7 +90,8 @@ def spared(arguments):
 def by_noise(arguments):
     rate = arguments.rate
     enhancers = [Enhancer(model=arguments.model, live=live, jobs=1) for live in MODES.values()]
-    speech = recordings(arguments.data / "speech/dev", arguments.count, rate)
+    # Against a reference that is itself noisy, removing its noise would count as damage.
+    speech = recordings(arguments.data / "speech/dev", arguments.count, rate, arguments.least_snr)
 
     def changes(clean, noisy):
         heard = [noisy, *(enhancer.enhance(noisy, rate) for enhancer in enhancers)]
@@ -153,6 +160,7 @@ def main():
     parser.add_argument("--model", type=Path, help="in place of the shipped one, except for speed")
     parser.add_argument("--rate", type=int, default=16000)
     parser.add_argument("--count", type=int, default=20, help="recordings from each folder")
+    parser.add_argument("--least-snr", type=float, default=30, help="in dB, of the clean recordings in `noises`")
     parser.add_argument("--voices", type=Path, nargs="+", default=[])
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--peers", nargs="*", default=["noisereduce", "deepfilternet"])

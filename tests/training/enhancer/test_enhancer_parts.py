@@ -86,6 +86,7 @@ def test_orthogonalizing_nears_the_polar_factor(shape):
 
 @pytest.mark.parametrize("snr_db", [5, 20, 35])
 def test_the_loss_terms_follow_the_real_measures(speech, snr_db):
+    pytest.importorskip("pesq")
     noisy = speech + torch.randn_like(speech) * 10 ** (-snr_db / 20)
     batch = batch_of(noisy, speech)
     power = batch.clean_power

@@ -62,7 +62,7 @@ def command(
     speech_paths = _recordings(speech, "clean speech")
     noise_paths = [path for place in noise for path in _recordings(place, "noise")]
     if find_spec("torch") is None:
-        raise SordinoError("training the enhancer needs PyTorch; install it with: pip install 'sordino[train]'")
+        raise SordinoError("training the enhancer needs PyTorch; install it with: pip install torch")
     from sordino.enhancement.neural_model import SHIPPED_MODEL
 
     model = None if start is None else SHIPPED_MODEL if start == "shipped" else Path(start)
