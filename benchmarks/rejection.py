@@ -9,7 +9,7 @@ grammar: phrases of two or three words are cut out of dev and dev-noisy by align
 import numpy as np
 
 from benchmarks.speech_sets import data_parser, read_set
-from sordino import Recognizer
+from sordino import Recognizer, SordinoError
 from sordino.audio.folders import find_audio
 from sordino.audio.reader import read_mono
 
@@ -27,7 +27,10 @@ def speechless(data):
 def phrases(utterances):
     aligner = Recognizer(jobs=1)
     for number, said in enumerate(utterances):
-        words = aligner.align(said.samples, RATE, " ".join(said.words)).words
+        try:
+            words = aligner.align(said.samples, RATE, " ".join(said.words)).words
+        except SordinoError:
+            continue
         # The start of the sentence, so that only one end is cut from running speech.
         last = 1 + number // 2 % 2
         if len(words) > last + 1 and len(text := " ".join(said.words[: last + 1])) >= 7:

@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sordino.arrays import Array, Floats
 from sordino.audio.pcm import PcmFormat
 from sordino.audio.reader import open_audio
@@ -28,8 +30,9 @@ from sordino.recognition.speech import SpeechFinder, Stretch
 from sordino.recognition.stream import ChannelSplitter, RecognizerStream, recognize_all
 from sordino.recognition.transcript import Transcript, Word
 
-# A stretch with less clear speech than this may be a cough or a far-off voice, so its words must be convincing.
-_SURELY_SPEECH_SECONDS = 0.5
+_LEAST_CLEAR_SECONDS = 0.03
+# A stretch with less clear speech than this, by its length, may be a cough or a far-off voice: its words must convince.
+_STRETCH_SECONDS, _SURELY_SPEECH_SECONDS = (0.0, 8.0), (0.35, 1.15)
 _CONVINCING = 0.55
 
 
@@ -145,9 +148,11 @@ class Recognizer:
         return stretch.start_seconds, stretch.start_seconds + len(stretch.samples) / rate_hz, scores
 
     def _recognize(self, stretch: Stretch, channel: int) -> list[Word] | None:
+        if stretch.clear_seconds < _LEAST_CLEAR_SECONDS:
+            return None
         engine, (search, weights) = self._engine, self._search
         start, end, scores = self._scored(stretch)
-        sure = stretch.clear_seconds >= _SURELY_SPEECH_SECONDS
+        sure = stretch.clear_seconds >= np.interp(end - start, _STRETCH_SECONDS, _SURELY_SPEECH_SECONDS)
         if self._closed:
             blocks = list(scores)
             hypothesis = search.decode(blocks, weights)

@@ -14,7 +14,6 @@ _LEAD_SECONDS = 0.6
 _BAND_HZ = (125, 4000)
 # The share of a frame's power that is kept: enough to prolong a stretch, to be clear speech, and to count threefold.
 _FAINT_SHARE, _CLEAR_SHARE, _PURE_SHARE = 0.02, 0.5, 0.9
-_LEAST_CLEAR_SECONDS = 0.03
 # The estimator keeps the room tone of a clean recording, so a pause is also anything far below the recent speech.
 _RANGE_DB, _FORGETTING_DB_PER_SECOND = 30.0, 5.0
 _CUT_SECONDS = 0.2
@@ -94,8 +93,7 @@ class SpeechFinder:
             self._first * self._frame_seconds,
             sum(self._clear[:frames]) * self._frame_seconds,
         )
-        samples = self._drop(frames)
-        return [Stretch(start_seconds, _mixed(samples), clear_seconds)] if clear_seconds >= _LEAST_CLEAR_SECONDS else []
+        return [Stretch(start_seconds, _mixed(self._drop(frames)), clear_seconds)]
 
     def _drop(self, frames: int) -> Floats:
         held = self._blocks[0] if len(self._blocks) == 1 else np.concatenate(self._blocks)

@@ -166,15 +166,18 @@ class FeatureSpec:
             mean = _rasta(mean)
         return log_energies._replace(mean=mean).transformed(self.cosines)
 
-    def features(self, log_energies: Uncertain) -> Uncertain:
-        """(frames, filters) to (frames, feature_count)."""
+    def features(self, log_energies: Uncertain, sharpening: float = 1.0) -> Uncertain:
+        """(frames, filters) to (frames, feature_count). `sharpening` multiplies the derivatives."""
         mean, variance = self.static(log_energies)
         if self.normalize_mean:
             mean = mean - mean.mean(0)
         cepstra = Uncertain(mean, variance)
         if self.normalize_variance:
             cepstra = cepstra.transformed(np.diag(1 / (mean.std(0) + 1e-6)))
-        layout = LAYOUTS[self.layout]
+        layout = [
+            (taps if taps is _STATIC else {offset: sharpening * weight for offset, weight in taps.items()}, part)
+            for taps, part in LAYOUTS[self.layout]
+        ]
         means = np.hstack([_along_time(cepstra.mean[:, part], taps, 1) for taps, part in layout])
         if cepstra.variance is None:
             return Uncertain(means)

@@ -15,6 +15,7 @@ _NOMINAL_RMS, _DITHER_RMS = 0.05, 5e-5
 _NOISE_FRAMES = 10
 _NOISY_TO_CLEAN_DB = (18.0, 26.0)
 _GAIN_EXPONENT = 0.65
+_SHARPENING = 0.35
 
 
 def at_nominal_level(samples: Floats) -> Floats:
@@ -22,10 +23,10 @@ def at_nominal_level(samples: Floats) -> Floats:
     return np.asarray(samples * (_NOMINAL_RMS / (float(samples.std(dtype=np.float64)) + 1e-20)), np.float32)
 
 
-def dithered_features(spec: FeatureSpec, log_energies: Uncertain) -> Uncertain:
+def dithered_features(spec: FeatureSpec, log_energies: Uncertain, sharpening: float = 1.0) -> Uncertain:
     """Features over a floor of faint noise. No model has heard digital silence, and it would be taken for words."""
     floor = np.resize(_dither(spec), log_energies.mean.shape)
-    return spec.features(log_energies._replace(mean=np.log(np.exp(log_energies.mean) + floor)))
+    return spec.features(log_energies._replace(mean=np.log(np.exp(log_energies.mean) + floor)), sharpening)
 
 
 @cache
@@ -79,8 +80,8 @@ def subtracted_energies(spec: FeatureSpec, samples: Floats) -> Uncertain:
     return Uncertain(np.log(subtract_noise(noisy, noise)), uncertainty_variance(noisy, noise))
 
 
-def estimated_energies(spec: FeatureSpec, samples: Floats, estimator: Estimator) -> Uncertain:
-    """An estimator's means and variances, moved to the model's filters and frames."""
+def estimated_features(spec: FeatureSpec, samples: Floats, estimator: Estimator) -> Uncertain:
+    """Features from an estimator's means and variances, moved to the model's filters and frames."""
     framing, (spectra, estimates) = estimator.framing, estimate_whole(estimator, samples, spec.rate_hz)
     filters = spec.matching_filters(framing)
     means, variances = zip(*(estimate.log_energies(filters) for estimate in estimates), strict=True)
@@ -95,4 +96,6 @@ def estimated_energies(spec: FeatureSpec, samples: Floats, estimator: Estimator)
     mean, variance, noisy = coarse[:, before] * (1 - share) + coarse[:, np.ceil(position).astype(int)] * share
     # The model's own frames are sharper. Their detail is kept as far as it is speech, so clean speech is unchanged.
     speech_share = np.exp(np.minimum(mean - noisy, 0))
-    return Uncertain(np.maximum(mean + speech_share * (own - noisy), np.log(np.float32(ENERGY_FLOOR))), variance)
+    energies = Uncertain(mean + speech_share * (own - noisy), variance)
+    # An estimate hedges, so it changes more slowly than speech does: the more so, the more noise there was.
+    return dithered_features(spec, energies, 1 + _SHARPENING * (1 - float(speech_share.mean())))

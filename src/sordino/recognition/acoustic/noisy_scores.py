@@ -14,8 +14,9 @@ def noisy_scores(model: GmmModel, samples: Floats, method: Estimator | str, almi
     """Blocks of (frames, senones). `method` is an estimator, "swv", "wv", "pmc", "afe" or "none"."""
     spec, samples = model.spec, front_end.at_nominal_level(samples)
     if not isinstance(method, str):
-        energies = front_end.estimated_energies(spec, samples, method)
-    elif method in ("swv", "wv"):
+        yield from model.scores(front_end.estimated_features(spec, samples, method), almi)
+        return
+    if method in ("swv", "wv"):
         energies = front_end.subtracted_energies(spec, samples)
     elif method == "afe":
         energies = front_end.plain_energies(spec, baselines.two_stage_wiener(samples, spec.rate_hz))

@@ -32,7 +32,7 @@ _TIED = {
     "none": Tuning(0.0, Weights(7.0, -4.0, 105.0, 3000)),
     "subtraction alone": Tuning(0.0, Weights(7.0, -4.0, 105.0, 3000)),
     "swv": Tuning(1.0, Weights(6.0, -4.0, 90.0, 3000)),
-    "neural": Tuning(0.25, Weights(7.0, -8.0, 105.0, 3000)),
+    "neural": Tuning(0.25, Weights(7.5, -8.0, 115.0, 3500)),
 }
 # Continuous mixtures score more sharply than tied ones, so all that is added to their scores is scaled up.
 _CONTINUOUS_SCALE = 1.8
