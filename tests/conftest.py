@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -6,6 +7,9 @@ import pytest
 import soundfile as sf
 
 from sordino.cli.app import main
+
+# A run in the background starts with Ctrl-C ignored, which the commands under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 DATA = Path(__file__).parent / "data"
 

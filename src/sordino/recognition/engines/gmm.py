@@ -27,7 +27,7 @@ class Tuning(NamedTuple):
     weights: Weights
 
 
-# From benchmarks/tune_sphinx.py. The classical estimators share the variance of "swv", and so its settings.
+# Near the best that benchmarks/tune_sphinx.py finds. The classical estimators share the variance of "swv", and so its settings.
 _TIED = {
     "none": Tuning(0.0, Weights(7.0, -4.0, 105.0, 3000)),
     "subtraction alone": Tuning(0.0, Weights(7.0, -4.0, 105.0, 3000)),
@@ -36,6 +36,8 @@ _TIED = {
 }
 # Continuous mixtures score more sharply than tied ones, so all that is added to their scores is scaled up.
 _CONTINUOUS_SCALE = 1.8
+_DICTIONARIES = ("*.dict", "*.dic")
+_LANGUAGE_MODELS = ("*.lm.bin", "*.lm", "*.lm.gz", "*.arpa", "*.arpa.gz")
 _CLOSED_BEAM_SCALE = 5.0
 _ANY_SOUND_COST_PER_WEIGHT = 0.9
 
@@ -58,9 +60,10 @@ class GmmEngine:
             own_language = None
         else:
             self._model = read_sphinx_model(path)
-            own_dictionary = _beside(path, "*.dict", "*.dic")
+            # PocketSphinx keeps the dictionary and the language model in the folder above.
+            own_dictionary = _only(path, *_DICTIONARIES) or _only(path.absolute().parent, *_DICTIONARIES)
             dictionary = read_lexicon(own_dictionary) if own_dictionary else ENGLISH_DICTIONARY
-            own_language = _beside(path, "*.lm.bin", "*.lm", "*.lm.gz", "*.arpa", "*.arpa.gz")
+            own_language = _only(own_dictionary.parent if own_dictionary else path, *_LANGUAGE_MODELS)
         self._phones = PhoneSet(self._model.phones)
         self._by_letters = dictionary == LETTERS
         self._lexicon = (
@@ -140,10 +143,7 @@ class GmmEngine:
         return 3.0 + 2.0 * (phrase.acoustic - rival.acoustic) / self._weights.lm_weight / len(phrase.text)
 
 
-def _beside(folder: Path, *patterns: str) -> Path | None:
-    """The one such file in a Sphinx model's folder, or else in the folder above, where PocketSphinx keeps them."""
-    for place in (folder, folder.absolute().parent):
-        found = sorted(path for pattern in patterns for path in place.glob(pattern) if "phone" not in path.name)
-        if len(found) == 1:
-            return found[0]
-    return None
+def _only(folder: Path, *patterns: str) -> Path | None:
+    """The folder's one such file, not counting a model of phones."""
+    found = [path for pattern in patterns for path in folder.glob(pattern) if "-phone." not in path.name]
+    return found[0] if len(found) == 1 else None
