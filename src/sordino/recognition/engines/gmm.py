@@ -27,7 +27,8 @@ class Tuning(NamedTuple):
     weights: Weights
 
 
-# Near the best that benchmarks/tune_sphinx.py finds. The classical estimators share the variance of "swv", and so its settings.
+# Near the best that benchmarks/tune_sphinx.py finds.
+# The classical estimators share the variance of "swv", and so its settings.
 _TIED = {
     "none": Tuning(0.0, Weights(7.0, -4.0, 105.0, 3000)),
     "subtraction alone": Tuning(0.0, Weights(7.0, -4.0, 105.0, 3000)),
