@@ -1,9 +1,14 @@
 import numpy as np
 import pytest
 
-from sordino.dsp.noise import NoiseTracker, track_noise
+from sordino.dsp.noise import NoiseTracker
 
 HOP_SECONDS = 0.016
+
+
+def track_noise(power, hop_seconds):
+    tracker = NoiseTracker(power.shape[1], hop_seconds)
+    return np.concatenate([tracker.push(power), tracker.flush()])
 
 
 def noise_power(frames):

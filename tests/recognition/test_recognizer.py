@@ -112,7 +112,9 @@ def test_a_grammar_can_answer_none_of_these(model, sentences):
             model, grammar=["Turn on the light.", "turn off the light", "close the door", "floor 42"]
         )
     assert recognizer.transcribe(noisy(sentences[6].samples), RATE).text == "turn on the light"
-    assert recognizer.transcribe(noisy(sentences[0].samples), RATE).lines == [[]]
+    assert recognizer.transcribe_file(sentences[0].path).lines == [[]]
+    stream = recognizer.stream(RATE)
+    assert (stream.push(noisy(sentences[0].samples)), stream.flush(), stream.unmatched) == ([], [], 1)
 
 
 @both_models

@@ -61,12 +61,6 @@ class NoiseTracker:
         return noise
 
 
-def track_noise(power: Floats, hop_seconds: float) -> Floats:
-    """The noise in each frame of a whole recording's (frames, bins) power."""
-    tracker = NoiseTracker(power.shape[1], hop_seconds)
-    return np.concatenate([tracker.push(power), tracker.flush()])
-
-
 @kernel
 def _track(
     power: Floats,

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from sordino.arrays import Floats
 from sordino.dsp.stft import Framing
 from sordino.errors import SordinoError
+from sordino.models.runtime import one_thread_session
 from sordino.models.store import SHIPPED
 
 FRAMING = Framing(16000, 512, 256, 512, "root-hann")
@@ -53,12 +53,9 @@ class NeuralModel:
     def __init__(self, path: Path, *, live: bool) -> None:
         if not path.is_file():
             raise SordinoError(f"{path}: no such file")
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
         wrong_file = f"{path}: not a Sordino {KIND} file, or a damaged one; `sordino train enhancer` makes one"
         try:
-            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+            self._session = one_thread_session(path)
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise SordinoError(wrong_file) from error
         header = self._session.get_modelmeta()

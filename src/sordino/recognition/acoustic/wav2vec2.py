@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
@@ -15,6 +14,7 @@ from sordino.arrays import Floats
 from sordino.errors import SordinoError
 from sordino.models.cache import Derived, cached
 from sordino.models.hub import checkpoint_folder
+from sordino.models.runtime import one_thread_session
 from sordino.models.store import load_model
 
 _FILES = ["config.json", "vocab.json", "preprocessor_config.json", "model.safetensors"]
@@ -42,10 +42,8 @@ class Wav2Vec2:
         self.field = 1 + sum((count - 1) * math.prod(strides[:layer]) for layer, count in enumerate(taps))
         """Samples under one frame."""
         self._kernel, self._group_norm = arrays["kernel"], arrays.get("group_norm")
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level, options.enable_mem_pattern = 1, 3, False
         self._convolutions, self._transformer = (
-            onnxruntime.InferenceSession(arrays.pop(graph).tobytes(), options, ["CPUExecutionProvider"])
+            one_thread_session(arrays.pop(graph).tobytes(), plan_memory=False)
             for graph in ("convolutions", "transformer")
         )
 
