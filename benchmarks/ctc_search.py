@@ -48,7 +48,7 @@ def main():
 
     print("| search | errors, % | x real time |\n|---|---|---|")
     report("ours", lambda block: ours.decode(block).text)
-    descend(report_theirs, {"alpha": [0.3, 0.5, 0.7, 0.9, 1.1], "beta": [0, 1.5, 3]}, {"alpha": 0.5, "beta": 1.5})
+    descend(report_theirs, {"alpha": [0.3, 0.5, 0.7, 0.9, 1.1], "beta": [0.0, 1.5, 3.0]}, {"alpha": 0.5, "beta": 1.5})
 
 
 if __name__ == "__main__":

@@ -132,7 +132,9 @@ def prepare(data, folder, seconds, rate, suffixes):
         if ends[-1] < seconds:
             chosen.append((utterance.text, read_mono(utterance.path, rate)))
             ends.append(ends[-1] + len(chosen[-1][1]) / rate)
-    clean = np.concatenate([samples for _, samples in chosen]) / 2
+    clean = np.concatenate([samples for _, samples in chosen])
+    # As loud as the pairs, since pyroomacoustics does no work on frames below a fixed level.
+    clean *= 0.08 / clean.std()
     noise = np.resize(read_mono(data / "noise/train/blanket/city.opus", rate), len(clean))
     write_audio(folder / "clean.wav", clean[:, None], rate)
     for suffix in suffixes:

@@ -26,11 +26,11 @@ from sordino.recognition.search.lattice import (
 )
 
 MAX_LABELS = 50_000
-WITH_LANGUAGE = Weights(lm_weight=0.55, word_penalty=0.0, beam=20.0, max_active=100)
+WITH_LANGUAGE = Weights(lm_weight=0.55, word_penalty=0.0, beam=16.0, max_active=50)
 UNLISTED_LOG_PROBABILITY = -8.0
 UNLISTED_PER_LETTER = -1.5
 # With no language model every word is unlisted, and this bonus cancels the cost.
-WITHOUT_LANGUAGE = Weights(lm_weight=0.55, word_penalty=-0.55 * UNLISTED_LOG_PROBABILITY, beam=20.0, max_active=100)
+WITHOUT_LANGUAGE = Weights(lm_weight=0.55, word_penalty=-0.55 * UNLISTED_LOG_PROBABILITY, beam=16.0, max_active=50)
 _LABEL_BEAM_SHARE = 0.5
 _CANDIDATES_PER_TOKEN = 32
 
