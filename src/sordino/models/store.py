@@ -31,7 +31,7 @@ def load_model(path: Path, kind: str, version: int) -> tuple[dict[str, Array], d
             if header["kind"] != kind:
                 raise SordinoError(f"{path}: this is a Sordino {header['kind']} file, where a {kind} file is needed")
             if header["version"] != version:
-                raise SordinoError(f"{path}: {kind} format {header['version']} is newer than {version}; upgrade Sordino")
+                raise SordinoError(f"{path}: {kind} format {header['version']} is too new; upgrade Sordino")
             return {name: file.get_tensor(name) for name in file.keys()}, dict(header["settings"])  # noqa: SIM118
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise SordinoError(f"{path}: not a Sordino {kind} file, or a damaged one") from error

@@ -66,11 +66,9 @@ def render(lines: Iterable[list[Word]], name: str, recording: str, *, labelled: 
     elif name == "ctm":
         # Fields are parted by spaces, and a leading ;; starts a comment.
         source = re.sub(r"\s|^;", "_", recording)
-        for line in lines:
-            yield "".join(
-                f"{source} {w.channel + 1} {w.start:.2f} {w.end - w.start:.2f} {w.word.replace(' ', '_')} {w.confidence:.3f}\n"
-                for w in line
-            )
+        for word in (word for line in lines for word in line):
+            span, text = f"{word.start:.2f} {word.end - word.start:.2f}", word.word.replace(" ", "_")
+            yield f"{source} {word.channel + 1} {span} {text} {word.confidence:.3f}\n"
     else:
         if name == "vtt":
             yield "WEBVTT\n\n"
