@@ -40,7 +40,7 @@ def test_a_measure_that_needs_more_sound_is_left_blank(run):
 
 
 def test_recordings_of_different_lengths_are_refused(run, sentences):
-    status, _, message = run("score", sentences[0].path, sentences[7].path)
+    status, _, message = run("score", sentences[0].path, sentences[7].path, "--measures", "si_sdr")
     assert status == 1
     assert "line up" in message
 
