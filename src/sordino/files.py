@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sordino.errors import SordinoError, UsageError
 
+PathLike = str | os.PathLike[str]
 STANDARD_STREAM = Path("-")
 """Standard input where an input is expected, standard output where an output is."""
 

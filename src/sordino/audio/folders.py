@@ -22,3 +22,12 @@ def find_audio(folder: Path, suffixes: frozenset[str] = AUDIO_SUFFIXES) -> list[
         folders[:] = [name for name in folders if name[0] != "." and (here / name).resolve() not in above]
         found += [here / name for name in names if name[0] != "." and Path(name).suffix.lower() in suffixes]
     return sorted(found, key=lambda path: path.parts)
+
+
+def recordings_at(place: Path, what: str) -> list[Path]:
+    """One recording, or a folder's; never none. `what` names their content for the message."""
+    if not place.exists():
+        raise SordinoError(f"{place}: no such file or folder")
+    if not (paths := find_audio(place) if place.is_dir() else [place]):
+        raise SordinoError(f"{place}: no recordings found; give a folder of {what}")
+    return paths

@@ -56,10 +56,15 @@ def mean_power(spectra: Complexes) -> Floats:
     return np.asarray(power[0] if len(power) == 1 else power.mean(axis=0))
 
 
+def whole_spectra(samples: Floats, framing: Framing) -> Complexes:
+    """A whole (samples, channels) recording to (channels, frames, bins)."""
+    analyzer = Analyzer(framing, samples.shape[1])
+    return np.concatenate([analyzer.push(samples), analyzer.flush()], axis=1)
+
+
 def power_spectra(samples: Floats, framing: Framing) -> Floats:
     """A whole (samples, channels) recording to (frames, bins)."""
-    analyzer = Analyzer(framing, samples.shape[1])
-    return np.concatenate([mean_power(analyzer.push(samples)), mean_power(analyzer.flush())])
+    return mean_power(whole_spectra(samples, framing))
 
 
 class Analyzer:

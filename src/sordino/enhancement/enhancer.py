@@ -20,9 +20,8 @@ from sordino.enhancement.estimator import Estimator
 from sordino.enhancement.methods import check_method, gain_floor, load_estimator
 from sordino.enhancement.stream import EnhancerStream, Pipeline
 from sordino.enhancement.wiener.variant import choose_variant
-from sordino.files import check_output
+from sordino.files import PathLike, check_output
 
-PathLike = str | os.PathLike[str]
 # Each thread holds tens of megabytes, and a recording must fit in 500 MB on a machine of any size.
 _MOST_THREADS = 4
 

@@ -18,10 +18,11 @@ from sordino.audio.source import AudioSource, split_blocks
 from sordino.cores import thread_count
 from sordino.enhancement.neural import NeuralEstimator
 from sordino.errors import SordinoError, SordinoWarning, UsageError
+from sordino.files import PathLike
 from sordino.recognition.alignment import align_text
 from sordino.recognition.confidence import confidences
 from sordino.recognition.engines.engine import ENGLISH_LANGUAGE_MODEL, Search
-from sordino.recognition.engines.loading import PathLike, load_engine
+from sordino.recognition.engines.loading import load_engine
 from sordino.recognition.language.loading import load_language_model, read_phrases
 from sordino.recognition.language.model import LanguageModel, phrase_model, unigram_model
 from sordino.recognition.language.text import spoken_words

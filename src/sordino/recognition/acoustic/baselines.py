@@ -7,7 +7,7 @@ import numpy as np
 from sordino.arrays import Floats
 from sordino.compiled import kernel
 from sordino.dsp.mel import mel_filters
-from sordino.dsp.stft import Analyzer, Framing, Synthesizer, mean_power
+from sordino.dsp.stft import Framing, Synthesizer, mean_power, whole_spectra
 from sordino.errors import UsageError
 from sordino.recognition.acoustic.gmm import GmmModel
 
@@ -54,8 +54,7 @@ def combined_with_noise(model: GmmModel, noise: Floats) -> GmmModel:
 def two_stage_wiener(samples: Floats, rate_hz: int) -> Floats:
     """Noise reduction in the style of ETSI ES 202 050, though not conformant: its gains are applied by FFT."""
     framing = Framing(8000, 240, 80, 256, "hamming").at_rate(rate_hz)
-    analyzer = Analyzer(framing, 1)
-    spectra = np.concatenate([analyzer.push(samples[:, None]), analyzer.flush()], axis=1)
+    spectra = whole_spectra(samples[:, None], framing)
     bands = mel_filters(rate_hz, framing.fft_size, 25, 0, rate_hz / 2, unit_area=False) + np.float32(1e-6)
     smoothing = bands / bands.sum(0) @ (bands / bands.sum(1, keepdims=True)).T
     for second in (False, True):

@@ -6,7 +6,7 @@ import numpy as np
 
 from sordino.arrays import Complexes, Floats
 from sordino.audio.samples import resample
-from sordino.dsp.stft import Analyzer, Synthesizer, mean_power
+from sordino.dsp.stft import Synthesizer, mean_power, whole_spectra
 from sordino.dsp.subtraction import subtract_noise, uncertainty_variance
 from sordino.enhancement.estimator import Estimate, Estimator
 from sordino.recognition.acoustic.features import ENERGY_FLOOR, FeatureSpec, Uncertain
@@ -37,9 +37,8 @@ def _dither(spec: FeatureSpec) -> Floats:
 
 def estimate_whole(estimator: Estimator, samples: Floats, rate_hz: int) -> tuple[Complexes, list[Estimate]]:
     """The (1, frames, bins) spectra of a whole stretch, and their estimates."""
-    analyzer, stream = Analyzer(estimator.framing, 1), estimator.stream()
     heard = resample(samples, rate_hz, estimator.framing.rate_hz)[:, None]
-    spectra = np.concatenate([analyzer.push(heard), analyzer.flush()], axis=1)
+    spectra, stream = whole_spectra(heard, estimator.framing), estimator.stream()
     return spectra, stream.push(spectra) + stream.flush()
 
 

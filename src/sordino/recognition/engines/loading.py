@@ -5,9 +5,9 @@ from pathlib import Path
 
 from sordino.enhancement.methods import METHODS
 from sordino.errors import SordinoError, UsageError
+from sordino.files import PathLike
 from sordino.recognition.engines.engine import ENGLISH, Engine
 
-PathLike = str | os.PathLike[str]
 GMM_METHODS = ("swv", "wv", "pmc", "afe")
 FRONT_ENDS = (*METHODS, "none", *GMM_METHODS)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from sordino.audio.folders import find_audio
+from sordino.audio.folders import recordings_at
 from sordino.cli.options import Jobs, Overwrite
 from sordino.cli.progress import progress_bar
 from sordino.cores import thread_count
@@ -17,14 +17,6 @@ _NEW_STEPS, _TUNING_STEPS = 20_000, 500
 # Above these the live network's recurrences saturate, and fine-tuning forgets more than it learns.
 _NEW_RATE, _TUNING_RATE = 5e-3, 1e-3
 _GPU_BATCH, _CPU_BATCH, _LARGEST_BATCH = 64, 8, 256
-
-
-def _recordings(place: Path, what: str) -> list[Path]:
-    if not place.exists():
-        raise SordinoError(f"{place}: no such file or folder")
-    if not (paths := find_audio(place) if place.is_dir() else [place]):
-        raise SordinoError(f"{place}: no recordings found; give a folder of {what}")
-    return paths
 
 
 def command(
@@ -59,8 +51,8 @@ def command(
         if value is not None and not 0 < value < math.inf:
             raise UsageError(f"{name} {value} is not possible; give a number above 0")
     threads = thread_count(jobs)
-    speech_paths = _recordings(speech, "clean speech")
-    noise_paths = [path for place in noise for path in _recordings(place, "noise")]
+    speech_paths = recordings_at(speech, "clean speech")
+    noise_paths = [path for place in noise for path in recordings_at(place, "noise")]
     if find_spec("torch") is None:
         raise SordinoError("training the enhancer needs PyTorch; install it with: pip install torch")
     from sordino.enhancement.neural_model import SHIPPED_MODEL

@@ -4,10 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from sordino.audio.folders import find_audio
+from sordino.audio.folders import recordings_at
 from sordino.cli.options import Overwrite
 from sordino.cli.progress import progress_bar
-from sordino.errors import SordinoError
 from sordino.files import check_output
 
 
@@ -21,9 +20,7 @@ def command(
     overwrite: Overwrite = False,
 ) -> None:
     """Learn the codebooks and the segment model of ccwf, mqwf and sqwf."""
-    paths = find_audio(data) if data.is_dir() else [data]
-    if not paths:
-        raise SordinoError(f"{data}: no recordings found; give a folder of clean speech")
+    paths = recordings_at(data, "clean speech")
     check_output(output, paths, overwrite=overwrite)
     from sordino.audio.reader import open_audio
     from sordino.enhancement.wiener.prior import band_for
